@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "engine/core/stop_signal.h"
 #include "engine/core/wire.h"
-#include "engine/runtime/stop_signal.h"
 #include "io/framing/sniff.h"
 #include "io/json/json_text.h"
 #include "io/sources/ready_chunk.h"
@@ -66,17 +66,17 @@ class SourceAdapter final : public Source {
     }
     Mark start = std::exchange(next_, {batch.position});
     submit_decoding(
-        intake, [this, start = std::move(start), batch = std::move(batch)](std::uint32_t worker, DecodedChunk& out) {
+        intake, [this, start = std::move(start), batch = std::move(batch)](std::uint32_t worker, ChunkBuilder& out) {
           decode(text_.decoders[worker], batch.text, out);
-          out.records_to_skip = start.records_after;
-          out.on_applied = [this, before = start.position, after = batch.position](const DecodedChunk& chunk,
-                                                                                   std::uint32_t count) {
-            applied_ = count == chunk.records.size() || after.empty() ? Mark{after} : Mark{before, count};
-          };
+          out.set_records_to_skip(start.records_after);
+          out.set_on_applied(
+              [this, before = start.position, after = batch.position](const DecodedChunk& chunk, std::uint32_t count) {
+                applied_ = count == chunk.records().size() || after.empty() ? Mark{after} : Mark{before, count};
+              });
         });
   }
 
-  void decode(TextDecoder& decoder, std::string_view text, DecodedChunk& out) const {
+  void decode(TextDecoder& decoder, std::string_view text, ChunkBuilder& out) const {
     const Framing framing = text_.context.decode.format->framing;
     if (framing == Framing::kSse || (framing == Framing::kByContent && looks_like_sse({text}).value_or(false))) {
       decoder.decode_sse(text, 0, out);
@@ -84,9 +84,9 @@ class SourceAdapter final : public Source {
       decoder.decode_json(text, 0, out);
     }
     decoder.trim();
-    if (!is_line_end(text.back())) ++out.line_count;
-    out.input_bytes = text.size();
-    out.input = input_;
+    if (!is_line_end(text.back())) out.count_lines(1);
+    out.count_input_bytes(text.size());
+    out.set_input(input_);
   }
 
   CustomSource& source_;

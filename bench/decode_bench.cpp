@@ -1,14 +1,15 @@
 // Framing, validation, keys, projection and hashing.
 #include "bench/inputs.h"
-#include "tools/pipeline/planner.h"
 
 namespace keyfold {
 namespace {
 
-void decode_all(benchmark::State& state, Pipeline pipeline, const Chunks& chunks,
-                void (TextDecoder::*decode)(std::string_view, std::size_t, DecodedChunk&)) {
-  DecodedChunk out(make_plan(pipeline));
-  TextDecoder decoder(pipeline.sources.front().decode, pipeline.tables);
+void decode_all(benchmark::State& state, const Pipeline& pipeline, const Chunks& chunks,
+                void (TextDecoder::*decode)(std::string_view, std::size_t, ChunkBuilder&)) {
+  const Plans plans(pipeline);
+  ChunkBuilder out(plans.stages);
+  out.start();
+  TextDecoder decoder(plans.inputs.sources.front().decode, plans.inputs.tables);
   measure(state, chunks.record_count, [&] {
     for (const std::string& text : chunks.texts) {
       out.clear();

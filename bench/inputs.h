@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "bench/allocations.h"
+#include "bench/generate/workloads.h"
 #include "tests/support/simulation.h"
-#include "tools/generate/workloads.h"
 
 namespace keyfold {
 
@@ -62,9 +62,9 @@ inline Pipeline widgets_pipeline() {
 }
 
 // Decodes at once; the stages run on run_until_idle().
-inline void submit_all(Simulation& simulation, const Chunks& chunks) {
-  for (const std::string& text : chunks.texts) simulation.submit(simulation.decode(text));
-  simulation.submit(InputEvent::Kind::kEndOfSource);
+inline void submit_all(SimulatedEngine& engine, const Chunks& chunks) {
+  for (const std::string& text : chunks.texts) engine.submit(engine.decode(text));
+  engine.submit(InputEvent::Kind::kEndOfSource);
 }
 
 // Times the stages after decoding, from empty state.
@@ -74,9 +74,9 @@ inline void measure_stages(benchmark::State& state, const Pipeline& pipeline, co
   while (state.KeepRunning()) {
     state.PauseTiming();
     simulation = std::make_unique<Simulation>(pipeline, SimulationSettings{.keeps_records = false});
-    submit_all(*simulation, chunks);
+    submit_all(simulation->engine, chunks);
     state.ResumeTiming();
-    allocations += allocations_of([&] { simulation->run_until_idle(); });
+    allocations += allocations_of([&] { simulation->engine.run_until_idle(); });
   }
   report(state, chunks.record_count, allocations);
 }

@@ -20,8 +20,8 @@ class SharedRow {
       chunks.add(debezium_line("parents", 0, "null", fmt::format(R"({{"id":{},"link":1}})", id)));
     }
     for (const char* row : {R"({"id":1})", R"({"id":2})"}) chunks.add(debezium_line("shared", 0, "null", row));
-    submit_all(simulation_, chunks);
-    simulation_.run_until_idle();
+    submit_all(simulation_.engine, chunks);
+    simulation_.engine.run_until_idle();
   }
 
   // `row(n)` is the nth version.
@@ -31,15 +31,15 @@ class SharedRow {
     for (std::int64_t version = 0; state.KeepRunning(); ++version) {
       Chunks chunks;
       chunks.add(debezium_line(table, 1, "null", row(version)));
-      submit_all(simulation_, chunks);
-      simulation_.run_until_idle();
+      submit_all(simulation_.engine, chunks);
+      simulation_.engine.run_until_idle();
     }
     state.counters["documents"] = {static_cast<double>(upserts() - before), benchmark::Counter::kAvgIterations};
   }
 
  private:
   [[nodiscard]] std::uint64_t upserts() const {
-    return simulation_.stats().total(&ShardStats::views, &ViewStats::upserts);
+    return simulation_.engine.stats().total(&ShardStats::views, &ViewStats::upserts);
   }
 
   Simulation simulation_{
@@ -79,9 +79,10 @@ void join_add_children_in_one_transaction(benchmark::State& state) {
   }
   while (state.KeepRunning()) {
     Simulation simulation(pipeline, {.keeps_records = false});
-    submit_all(simulation, chunks);
-    simulation.run_until_idle();
-    state.counters["renders"] = static_cast<double>(simulation.stats().total(&ShardStats::joins, &JoinStats::matches));
+    submit_all(simulation.engine, chunks);
+    simulation.engine.run_until_idle();
+    state.counters["renders"] =
+        static_cast<double>(simulation.engine.stats().total(&ShardStats::joins, &JoinStats::matches));
   }
 }
 BENCHMARK(join_add_children_in_one_transaction)

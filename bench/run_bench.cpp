@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "bench/inputs.h"
-#include "tools/cli/run_command.h"
+#include "runner/run.h"
 
 namespace keyfold {
 namespace {
@@ -14,16 +14,14 @@ namespace {
 void measure_runs(benchmark::State& state, Pipeline pipeline, const Chunks& chunks) {
   const auto folder = std::filesystem::temp_directory_path() / ("keyfold-bench-" + std::to_string(::getpid()));
   std::filesystem::create_directory(folder);
-  RunOptions options{.output = OutputFormat::kNull, .name = "t", .workers = 2, .is_quiet = true};
-  if (state.range(0) != 0) {
-    options.state_folder = folder / "state";
-    options.commit_interval = std::chrono::milliseconds(100);
-  }
+  std::vector<std::string> flags{"--output=null", "--name=t", "--workers=2", "--quiet"};
+  if (state.range(0) != 0) flags.insert(flags.end(), {"--state-dir", folder / "state", "--commit-interval=100ms"});
+  const RunOptions options = parse_run_flags(flags, pipeline);
   const auto run = [&](const char* file) {
     std::filesystem::remove_all(folder / "state");
     pipeline.sources.front().files = {folder / file};
     StopRequest stop;
-    return allocations_of([&] { std::ignore = run_pipeline(pipeline, options, stop); });
+    return allocations_of([&] { std::ignore = run_pipeline(pipeline, options, stop, Teardown::kLeaveToExit); });
   };
   {
     std::ofstream half(folder / "half");

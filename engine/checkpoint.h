@@ -31,6 +31,18 @@ struct Timeline {
   std::vector<SourceMemory> sources{};  // Empty in a new run.
 };
 
+// What a checkpoint holds besides its blocks.
+struct Checkpoint {
+  struct TableSize {
+    std::uint64_t keys;
+    std::uint64_t bytes;
+  };
+
+  Timeline timeline;
+  std::vector<Position> positions{};  // By source.
+  std::vector<TableSize> tables{};
+};
+
 class Checkpointer {
  public:
   virtual ~Checkpointer() = default;
@@ -38,8 +50,8 @@ class Checkpointer {
   [[nodiscard]] virtual bool begin(std::uint64_t live_bytes) = 0;
   // Called by all workers at once. Blocks go back to Engine::restore() in the order of these calls.
   virtual void write_block(std::string_view block) = 0;
-  // Makes the blocks and the records written to the sink permanent together. `positions` go by source.
-  virtual void commit(const Timeline& timeline, const std::vector<Position>& positions) = 0;
+  // Makes the blocks and the records written to the sink permanent together.
+  virtual void commit(const Checkpoint& checkpoint) = 0;
 };
 
 }  // namespace keyfold

@@ -7,12 +7,12 @@
 
 #include "engine/core/stopwatch.h"
 #include "engine/runtime/readers.h"
-#include "engine/runtime/shard.h"
+#include "engine/runtime/stage_graph.h"
 #include "engine/runtime/worker_pool.h"
 
 namespace keyfold {
 
-// The thread that calls run() supervises: it keeps time, watches the sink, and commits checkpoints.
+// The thread that calls run() supervises: it keeps time, watches the sink and the workers, and commits checkpoints.
 class Engine::Run {
  public:
   Run(const Plan& plan, std::span<const std::unique_ptr<Source>> sources, RowPatcher& patcher, Sink& sink,
@@ -31,16 +31,13 @@ class Engine::Run {
                  stats_,
                  checkpointer,
                  [this](Trouble trouble) { note(trouble); },
-                 [this](std::shared_ptr<Barrier> barrier) { on_barrier(std::move(barrier)); }} {
-    for (std::uint32_t index = 0; index < plan.shard_count; ++index) {
-      shards_.push_back(std::make_unique<Shard>(context_, index, sink.make_writer()));
-    }
-  }
+                 [this](std::shared_ptr<Barrier> barrier) { on_barrier(std::move(barrier)); }},
+        graph_(std::make_unique<StageGraph>(context_, sink)) {}
 
   Outcome run(const Timeline& start) {
     const Stopwatch since_start;
-    shards_[kSequencerShard]->start_sequencing(start);
-    workers_.start(shards_, stats_, [this](const std::exception_ptr& failure) { abort(failure); });
+    graph_->shard(kSequencerShard).start_sequencing(start);
+    workers_.start(*graph_, start.is_adopting, stats_, [this](const std::exception_ptr& failure) { abort(failure); });
     readers_.start([this](const std::exception_ptr& failure) { remember(failure); });
     try {
       supervise();
@@ -52,6 +49,7 @@ class Engine::Run {
     workers_.stop();
     readers_.join();
     workers_.join();
+    if (is_stalled_) abort(std::make_exception_ptr(std::runtime_error(graph_->describe_stall())));
 
     const Stopwatch draining;
     if (!is_aborted_) sink_.finish();
@@ -81,8 +79,11 @@ class Engine::Run {
       const std::shared_ptr<Barrier> barrier =
           wait(std::min({Clock::now() + kCheckInterval, window_end, next_checkpoint}));
       sink_.check();
+      is_stalled_ = workers_.is_stalled();
+      if (is_stalled_) return;
       if (barrier) {
-        commit(*barrier);
+        // After a document that could not be sent, the state is past something the topic lacks.
+        if (barrier->saves && !had(Trouble::kBadDocument)) graph_->commit(*barrier, sources_);
         if (barrier->is_final) return;
         barrier->is_released = true;
         workers_.wake(kSequencerShard);
@@ -102,19 +103,6 @@ class Engine::Run {
   [[nodiscard]] std::chrono::milliseconds commit_interval() const {
     if (plan_.commit_interval.count() > 0) return plan_.commit_interval;
     return std::chrono::milliseconds(readers_.is_caught_up() ? 100 : 5000);
-  }
-
-  // After a document that could not be sent, the state is past something the topic lacks.
-  void commit(const Barrier& barrier) {
-    if (!barrier.saves || had(Trouble::kBadDocument)) return;
-    const Stopwatch watch;
-    std::vector<Position> positions;
-    positions.reserve(sources_.size());
-    for (const auto& source : sources_) positions.push_back(source->position());
-    context_.checkpointer->commit(barrier.timeline, positions);
-    for (const auto& source : sources_) source->note_committed();
-    stats_.checkpoints.add();
-    stats_.charge(stats_.commit_ns, "commit", watch);
   }
 
   std::shared_ptr<Barrier> wait(Clock::time_point deadline) {
@@ -158,7 +146,8 @@ class Engine::Run {
   WorkerPool workers_;
   Readers readers_;
   RunContext context_;
-  std::vector<std::unique_ptr<Shard>> shards_;
+  std::unique_ptr<StageGraph> graph_;
+  bool is_stalled_ = false;
 
   std::atomic<unsigned> troubles_{0};
   std::atomic<bool> is_aborted_{false};
@@ -173,16 +162,15 @@ Engine::Engine(const Plan& plan, std::span<const std::unique_ptr<Source>> source
     : run_(std::make_unique<Run>(plan, sources, patcher, sink, observer, checkpointer)) {}
 Engine::~Engine() = default;
 
-void Engine::restore(std::string_view block) { restore_block(run_->plan_, run_->shards_, block); }
-void Engine::adopt(std::uint32_t view, Key key, Digest digest) {
-  adopt_key(run_->plan_, run_->shards_, view, key, digest);
-}
+void Engine::restore(std::string_view block) { run_->graph_->restore(block); }
+void Engine::adopt(std::uint32_t view, Key key, Digest digest) { run_->graph_->adopt(view, key, digest); }
 void Engine::trace_to(Tracer& tracer) { run_->stats_.tracer = &tracer; }
 
 Outcome Engine::run(const Timeline& start) { return run_->run(start); }
 void Engine::leave_state_unfreed() {
-  static auto* const left = new std::vector<std::unique_ptr<Shard>>;  // Reachable, so it is not reported as a leak.
-  std::ranges::move(run_->shards_, std::back_inserter(*left));
+  static auto* const left =
+      new std::vector<std::unique_ptr<StageGraph>>;  // Reachable, so it is not reported as a leak.
+  left->push_back(std::move(run_->graph_));
 }
 
 void Engine::stop() { run_->readers_.stop(); }

@@ -30,7 +30,8 @@ class Engine {
   // The view's topic holds this key, with a value of this digest. A zero digest takes that back.
   void adopt(std::uint32_t view, Key key, Digest digest);
 
-  // Returns once the sink has delivered everything. Rethrows the first failure of any thread.
+  // Returns once the sink has delivered everything. Rethrows the first failure of any thread, and throws
+  // rather than hang if work is pending that no stage can advance.
   [[nodiscard]] Outcome run(const Timeline& start = {});
 
   // After run(), in a process that is about to end: freeing millions of rows one by one would only delay that.

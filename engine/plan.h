@@ -1,6 +1,6 @@
 // What the engine is asked to compute: tables, and views that are trees of joined tables.
 //
-// Immutable once a run starts. It names rows' parts by number; what fills them is the decoders' business.
+// Immutable once planned. It names rows' parts by number; what fills them is the decoders' business.
 #pragma once
 
 #include <chrono>
@@ -74,6 +74,7 @@ struct Plan {
 
   // Whether the table's only use is to be sent as it is. It then stores digests instead of rows.
   [[nodiscard]] bool is_plain_feed(std::uint32_t table) const;
+  [[nodiscard]] std::uint32_t view_of_feed(std::uint32_t table) const { return nodes[nodes_of(table).front()].view; }
 
   // The partition count that the table is sharded by: that of the first view it is the root of.
   [[nodiscard]] std::uint32_t partition_count_of(std::uint32_t table) const;

@@ -32,6 +32,8 @@ struct RunContext {
   std::size_t backlog_limit_bytes = std::size_t{4} << 20;
   // A long step passes between stages in pieces of this many changes, which stay in the cache.
   std::size_t piece_changes = 4096;
+  // A stage yields after about this many rows; see WorkBudget. That is a few milliseconds, and more than most chunks.
+  std::size_t turn_budget = 16'384;
 };
 
 }  // namespace keyfold

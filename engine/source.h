@@ -10,7 +10,7 @@
 
 namespace keyfold {
 
-class DecodedChunk;
+class ChunkBuilder;
 class StopSignal;
 
 // A run of whole records, not yet parsed.
@@ -18,7 +18,7 @@ class Chunk {
  public:
   virtual ~Chunk() = default;
   // Called once, by any worker, in any order. Bad input goes into `out`; an exception fails the run.
-  virtual void decode(std::uint32_t worker, DecodedChunk& out) = 0;
+  virtual void decode(std::uint32_t worker, ChunkBuilder& out) = 0;
 };
 
 // A source's way into the engine. Used from that source's reader thread only.
@@ -50,7 +50,7 @@ class Source {
   virtual void read(Intake& intake) = 0;
 
   // Where to resume so that exactly the applied steps are left out. A source learns which those are
-  // from DecodedChunk::on_applied; this is called only while none of those can run.
+  // from its chunks' OnApplied; this is called only while none of those can run.
   [[nodiscard]] virtual Position position() const { return {}; }
   // That position is now permanent. Called under the same rule, and perhaps after read() has returned.
   virtual void note_committed() {}

@@ -6,36 +6,35 @@
 #include "io/bytes/file_descriptor.h"
 #include "io/errors.h"
 #include "io/log.h"
+#include "runner/run.h"
 #include "tools/cli/check_command.h"
+#include "tools/cli/cleanup_command.h"
 #include "tools/cli/command_line.h"
-#include "tools/cli/databases.h"
-#include "tools/cli/run_command.h"
 #include "tools/cli/signal_watcher.h"
 #include "tools/cli/state_command.h"
 
 namespace keyfold {
 namespace {
 
-ExitStatus execute(Command& command) {
+ExitStatus execute(const Command& command) {
   if (command.action == Command::Action::kRun) {
     StopRequest stop;
     const SignalWatcher signals(stop, command.options.verifies ? 1 : 0);
-    return run_pipeline(command.pipeline, command.options, stop);
+    return run_pipeline(command.pipeline, command.options, stop, Teardown::kLeaveToExit).status;
   }
   if (command.action == Command::Action::kCleanUp) {
     clean_up_databases(command.pipeline, command.options.name);
     return ExitStatus::kDone;
   }
-  const std::string text = command.action == Command::Action::kCheck
-                               ? check_pipeline(command.pipeline, command.options.name)
-                               : describe_state(command.options.state_folder);
+  const std::string text = command.action == Command::Action::kCheck ? check_pipeline(command.pipeline, command.options)
+                                                                     : describe_state(command.options.state_folder);
   write_all(STDOUT_FILENO, without_secrets(text), "standard output");
   return ExitStatus::kDone;
 }
 
 ExitStatus run_program(int argc, const char* const* argv) {
   try {
-    std::optional<Command> command = parse_command_line(argc, argv);
+    const std::optional<Command> command = parse_command_line(argc, argv);
     return command ? execute(*command) : ExitStatus::kDone;
   } catch (const UsageError& error) {
     log(LogLevel::kError, error.what());

@@ -15,9 +15,11 @@
 #include <vector>
 
 #include "engine/core/arena.h"
+#include "engine/core/assert.h"
 #include "engine/core/copy_bytes.h"
 #include "engine/core/hash.h"
 #include "engine/core/prefetch.h"
+#include "engine/core/work_budget.h"
 
 namespace keyfold {
 
@@ -48,6 +50,7 @@ class KeyMap {
   [[nodiscard]] Ref find(std::string_view wanted, std::uint64_t hash) const { return slots_[probe(wanted, hash)].ref; }
 
   [[nodiscard]] Ref find_or_insert(std::string_view wanted, std::uint64_t hash) {
+    KEYFOLD_ASSERT(hash == hash_of(wanted), "a key comes with its own hash");
     Slot& slot = slots_[probe(wanted, hash)];
     if (slot.ref != kNone) return slot.ref;
     const Ref ref = arena_.allocate(key_offset_ + wanted.size());
@@ -84,6 +87,17 @@ class KeyMap {
     for (const Slot& slot : slots_) {
       if (slot.ref != kNone) visit(slot.ref);
     }
+  }
+
+  // The same over several turns, between which the map must not change either. False if it had to stop. `next_slot`
+  // is 0 at the start, and again at the end.
+  template <class Visit>
+  [[nodiscard]] bool scan(std::size_t& next_slot, WorkBudget& budget, Visit visit) const {
+    const bool is_done = budget.walk(next_slot, slots_.size(), [&](std::size_t index) {
+      if (slots_[index].ref != kNone) visit(slots_[index].ref);
+    });
+    if (is_done) next_slot = 0;
+    return is_done;
   }
 
   void prefetch_slot(std::uint64_t hash) const { prefetch_line(&slots_[hash & mask()]); }

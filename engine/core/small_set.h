@@ -4,6 +4,7 @@
 // of small sets need not each store it.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <set>
 #include <utility>
@@ -65,6 +66,14 @@ class SmallSet {
     } else if (!empty()) {
       visit(one_);
     }
+  }
+
+  // Visits those that follow `after`, or all if that is a default Item, while `visit` gives true. True if it always
+  // did.
+  template <class Visit>
+  [[nodiscard]] bool for_each_after(Item after, Visit visit) const {
+    if (!many_) return empty() || !IsEmpty{}(after) || visit(one_);
+    return std::all_of(IsEmpty{}(after) ? many_->begin() : many_->upper_bound(after), many_->end(), visit);
   }
 
  private:

@@ -8,9 +8,9 @@
 #include <span>
 #include <thread>
 
-#include "engine/runtime/credits.h"
-#include "engine/runtime/stop_signal.h"
+#include "engine/core/stop_signal.h"
 #include "engine/runtime/worker_pool.h"
+#include "engine/steps/credits.h"
 
 namespace keyfold {
 

@@ -1,5 +1,7 @@
 #include "engine/runtime/shard.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "engine/core/stopwatch.h"
@@ -7,6 +9,7 @@
 #include "engine/stages/feed_stage.h"
 #include "engine/stages/join_stage.h"
 #include "engine/stages/table_stage.h"
+#include "engine/steps/sequencer.h"
 
 namespace keyfold {
 
@@ -19,23 +22,26 @@ Shard::Shard(const RunContext& run, std::uint32_t index, std::unique_ptr<RecordW
 
   for (std::uint32_t number = 0; number < plan.nodes.size(); ++number) {
     const NodePlan& node = plan.nodes[number];
+    const std::string title =
+        (node.is_root() ? "" : fmt::format("join '{}' of ", node.name)) + "topic " + plan.views[node.view].topic;
     if (!node.is_root()) {
       auto& stage = change_stages_[join_stage_of(number)] = std::make_unique<JoinStage>(context_, number);
-      downstream_first_.push_back({stage.get(), &times.join_ns, "join"});
+      downstream_first_.push_back({stage.get(), &times.join_ns, "join", title});
     }
     if ((node.is_root() || !node.children.empty()) && !plan.is_plain_feed(node.table)) {
       auto& stage = change_stages_[document_stage_of(number)] = std::make_unique<DocumentStage>(context_, number);
-      downstream_first_.push_back(node.is_root() ? TimedStage{stage.get(), &times.view_ns, "view"}
-                                                 : TimedStage{stage.get(), &times.join_ns, "join"});
+      downstream_first_.push_back({stage.get(), node.is_root() ? &times.view_ns : &times.join_ns,
+                                   node.is_root() ? "view" : "join", "the document stage of " + title});
     }
   }
   for (std::uint32_t table = 0; table < plan.tables.size(); ++table) {
     if (plan.is_plain_feed(table)) {
-      tables_.push_back(std::make_unique<FeedStage>(context_, table, plan.nodes[plan.nodes_of(table).front()].view));
+      tables_.push_back(std::make_unique<FeedStage>(context_, table));
     } else {
       tables_.push_back(std::make_unique<TableStage>(context_, table));
     }
-    downstream_first_.push_back({tables_.back().get(), &times.table_ns, "table"});
+    downstream_first_.push_back(
+        {tables_.back().get(), &times.table_ns, "table", fmt::format("table '{}'", plan.tables[table].name)});
   }
 }
 
@@ -48,33 +54,46 @@ void Shard::deliver(Message message) {
   } else if (auto* event = std::get_if<InputEvent>(&message)) {
     sequencer_->accept(std::move(*event));
   } else {
+    KEYFOLD_ASSERT(!barrier_, "no round passes a barrier");
     const std::shared_ptr<Round>& round = std::get<std::shared_ptr<Round>>(message);
     for (const auto& table : tables_) table->accept(round);
-    if (round->barrier) barrier_ = round->barrier;
+    closed_step_ = round->closed_step;
+    barrier_ = round->barrier;
   }
 }
 
-bool Shard::run() {
+Turn Shard::run() {
   // Ahead of the stages, because it is brief and every other shard waits for it.
-  if (sequencer_ && run_sequencer()) return true;
-  const Stopwatch watch;
-  const bool has_worked = std::ranges::any_of(downstream_first_, [&](const TimedStage& timed) {
-    if (!timed.stage->run()) return false;
-    writer_->flush();
-    charge(timed, watch);
-    return true;
-  });
-  return has_worked || (barrier_ && reach_barrier());
+  if (sequencer_ && run_sequencer()) return Turn::kWorked;
+  if (next_after_yield_ != 0) {
+    if (const Turn turn = run_stages(next_after_yield_); turn != Turn::kIdle) return turn;
+    next_after_yield_ = 0;
+  }
+  if (const Turn turn = run_stages(0); turn != Turn::kIdle) return turn;
+  return barrier_ && reach_barrier() ? Turn::kWorked : Turn::kIdle;
 }
 
-void Shard::charge(const TimedStage& timed, const Stopwatch& watch) {
+Turn Shard::run_stages(std::size_t first) {
+  const Stopwatch watch;
+  for (std::size_t index = first; index < downstream_first_.size(); ++index) {
+    const Turn turn = downstream_first_[index].stage->run();
+    if (turn == Turn::kIdle) continue;
+    writer_->flush();
+    charge(downstream_first_[index], watch);
+    if (turn == Turn::kYielded || first != 0) next_after_yield_ = index + 1;
+    return turn;
+  }
+  return Turn::kIdle;
+}
+
+void Shard::charge(const ScheduledStage& scheduled, const Stopwatch& watch) {
   WorkerStats& times = context_.stats.worker.front();
   const WriterTimes writing = writer_->take_times();
-  timed.busy_ns->add(watch.elapsed_ns() - writing.send_ns - writing.blocked_ns);
+  scheduled.busy_ns->add(watch.elapsed_ns() - writing.send_ns - writing.blocked_ns);
   times.send_ns.add(writing.send_ns);
   times.blocked_ns.add(writing.blocked_ns);
   times.output_batches.add(writing.batches);
-  if (Tracer* tracer = context_.run.stats.tracer) tracer->add_span(timed.name, watch);
+  if (Tracer* tracer = context_.run.stats.tracer) tracer->add_span(scheduled.kind, watch);
 }
 
 bool Shard::run_sequencer() {
@@ -89,17 +108,35 @@ bool Shard::run_sequencer() {
   return true;
 }
 
-// Called when no stage has work, so the views have also taken all that the tables sent for an open window.
+bool Shard::is_behind(const ScheduledStage& scheduled) const {
+  return scheduled.stage->has_pending_work() || scheduled.stage->closed_step() < closed_step_;
+}
+
+bool Shard::has_pending_work() const {
+  return barrier_ || std::ranges::any_of(downstream_first_, [this](const auto& each) { return is_behind(each); });
+}
+
+std::string Shard::describe_waits() const {
+  std::string text;
+  for (const ScheduledStage& each : downstream_first_) {
+    if (!is_behind(each)) continue;
+    text += fmt::format("\n  - worker {}: {} {}", context_.shard, each.title, each.stage->describe_wait());
+  }
+  if (barrier_ && text.empty()) text = fmt::format("\n  - worker {}: the barrier {}", context_.shard, kWaitsToRun);
+  return text;
+}
+
+// With no stage behind, the views have also taken all that the tables sent for an open window.
 bool Shard::reach_barrier() {
-  const auto is_behind = [this](const TimedStage& timed) {
-    return timed.stage->closed_step() < barrier_->timeline.closed_step;
-  };
-  if (std::ranges::any_of(tables_, &RoundStage::has_rounds) || std::ranges::any_of(downstream_first_, is_behind))
-    return false;
+  if (std::ranges::any_of(downstream_first_, [this](const auto& each) { return is_behind(each); })) return false;
   const std::shared_ptr<Barrier> barrier = std::exchange(barrier_, nullptr);
+  KEYFOLD_ASSERT(
+      std::ranges::all_of(downstream_first_,
+                          [&](const auto& each) { return each.stage->closed_step() == barrier->timeline.closed_step; }),
+      "at a barrier, every stage has closed the same step");
   if (barrier->saves) {
     const Stopwatch watch;
-    for (const TimedStage& timed : downstream_first_) timed.stage->save(barrier->saves_everything);
+    for (const ScheduledStage& each : downstream_first_) each.stage->save(barrier->saves_everything);
     context_.run.stats.charge(context_.stats.worker.front().save_ns, "save", watch);
   }
   if (--barrier->shards_to_come == 0) context_.run.on_barrier(barrier);
@@ -114,31 +151,6 @@ Stage& Shard::view_stage(std::uint32_t view) const {
   const std::uint32_t root = context_.run.plan.root_of(view);
   const std::unique_ptr<ChangeStage>& documents = change_stages_.at(document_stage_of(root));
   return documents ? *documents : table_stage(context_.run.plan.nodes[root].table);
-}
-
-void restore_block(const Plan& plan, Shards shards, std::string_view block) {
-  WireReader entries(block);
-  const auto owner = static_cast<std::uint32_t>(entries.number());
-  const std::uint32_t index = owner / 2;
-  const bool is_view = owner == view_owner(index);
-  if (index >= (is_view ? plan.views.size() : plan.tables.size()))
-    throw std::runtime_error("a saved entry is of an unknown table or view");
-  const std::uint32_t partition_count =
-      plan.partition_count_of(is_view ? plan.nodes.at(plan.root_of(index)).table : index);
-  std::vector<Stage*> stages;
-  for (const auto& shard : shards) stages.push_back(is_view ? &shard->view_stage(index) : &shard->table_stage(index));
-  while (!entries.empty()) {
-    const std::string_view key = entries.bytes();
-    if (key.size() > kMaxKeyBytes) throw std::runtime_error("a saved entry has too long a key");
-    const std::uint64_t hash = hash_of(key);
-    stages[owner_of(key, hash, partition_count, plan.shard_count)]->restore(key, hash, entries.bytes());
-  }
-}
-
-void adopt_key(const Plan& plan, Shards shards, std::uint32_t view, Key key, Digest digest) {
-  const std::uint32_t partition_count = plan.partition_count_of(plan.nodes[plan.root_of(view)].table);
-  shards[owner_of(key.bytes, hash_of(key.bytes), partition_count, plan.shard_count)]->view_stage(view).adopt(key,
-                                                                                                             digest);
 }
 
 }  // namespace keyfold

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
+#include <string>
 #include <vector>
 
 #include "engine/stages/stage.h"
@@ -12,6 +12,7 @@ namespace keyfold {
 
 class ChangeStage;
 class RoundStage;
+class Sequencer;
 
 // Decoded chunks go here to be put in order.
 inline constexpr std::uint32_t kSequencerShard = 0;
@@ -25,24 +26,33 @@ class Shard {
 
   // Only queues it, so a running stage may call this through the exchange.
   void deliver(Message message);
-  // Runs the stage furthest downstream that has work, which keeps little in flight. False if none has.
-  [[nodiscard]] bool run();
+  // Gives one stage a turn. That is the one furthest downstream that has work, which keeps little in flight. But once
+  // a stage yields, each one upstream of it goes first.
+  [[nodiscard]] Turn run();
+
+  // It has been given rounds that it has not seen through. If no shard can run, that is a stall.
+  [[nodiscard]] bool has_pending_work() const;
+  // A line for each stage that is behind.
+  [[nodiscard]] std::string describe_waits() const;
 
   // On kSequencerShard, before the run.
   void start_sequencing(const Timeline& start);
   [[nodiscard]] Stage& table_stage(std::uint32_t table) const;
-  // The stage that knows what the view has sent.
+  // The stage that has the view's ledger.
   [[nodiscard]] Stage& view_stage(std::uint32_t view) const;
 
  private:
-  struct TimedStage {
+  struct ScheduledStage {
     Stage* stage;
     Counter* busy_ns;
-    const char* name;
+    const char* kind;   // In traces.
+    std::string title;  // In the report of a stall.
   };
 
-  void charge(const TimedStage& timed, const Stopwatch& watch);
+  [[nodiscard]] Turn run_stages(std::size_t first);
+  void charge(const ScheduledStage& scheduled, const Stopwatch& watch);
   [[nodiscard]] bool run_sequencer();
+  [[nodiscard]] bool is_behind(const ScheduledStage& scheduled) const;
   [[nodiscard]] bool reach_barrier();
 
   std::unique_ptr<RecordWriter> writer_;
@@ -50,14 +60,10 @@ class Shard {
   std::unique_ptr<Sequencer> sequencer_;
   std::vector<std::unique_ptr<ChangeStage>> change_stages_;  // By stage number; null where a node needs none.
   std::vector<std::unique_ptr<RoundStage>> tables_;
-  std::vector<TimedStage> downstream_first_;
+  std::vector<ScheduledStage> downstream_first_;
+  std::size_t next_after_yield_ = 0;  // In `downstream_first_`; 0 if no stage has yielded.
+  Step closed_step_ = kNoStep;        // By the latest round.
   std::shared_ptr<Barrier> barrier_;
 };
-
-using Shards = std::span<const std::unique_ptr<Shard>>;
-
-// These hand each key to the shard that owns it; see Engine.
-void restore_block(const Plan& plan, Shards shards, std::string_view block);
-void adopt_key(const Plan& plan, Shards shards, std::uint32_t view, Key key, Digest digest);
 
 }  // namespace keyfold

@@ -2,14 +2,17 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <deque>
+#include <optional>
 #include <string>
 #include <thread>
 
 #include "engine/core/stopwatch.h"
 #include "engine/runtime/doorbell.h"
 #include "engine/runtime/queue.h"
+#include "engine/steps/chunk_builder.h"
 
 namespace keyfold {
 namespace {
@@ -17,6 +20,7 @@ namespace {
 // A chunk that one huge record inflated is not worth keeping.
 constexpr std::size_t kMaxPooledBytes = std::size_t{8} << 20;
 constexpr std::size_t kMaxSpareChunks = 16;
+constexpr std::uint64_t kAwake = ~std::uint64_t{0};  // In place of a ticket.
 
 }  // namespace
 
@@ -30,10 +34,29 @@ struct WorkerPool::Worker {
   Queue<Message> inbox;
   Doorbell doorbell;
   std::thread thread;
+  // Written in this order before it sleeps. While the doorbell still has that ticket, it has nothing that it can do.
+  std::atomic<bool> has_pending_work{false};
+  std::atomic<std::uint64_t> idle_ticket{kAwake};
 };
 
 // A stack for each worker, so that it reuses memory that is still in its own cache.
 struct WorkerPool::SpareChunks {
+  // Null if there is none.
+  std::unique_ptr<DecodedChunk> take() {
+    const std::lock_guard lock(mutex);
+    if (chunks.empty()) return nullptr;
+    std::unique_ptr<DecodedChunk> chunk = std::move(chunks.back());
+    chunks.pop_back();
+    return chunk;
+  }
+
+  void put(std::unique_ptr<DecodedChunk> used) {
+    if (used->size_bytes() > kMaxPooledBytes) return;
+    used->clear();
+    const std::lock_guard lock(mutex);
+    if (chunks.size() < kMaxSpareChunks) chunks.push_back(std::move(used));
+  }
+
   std::mutex mutex;
   std::vector<std::unique_ptr<DecodedChunk>> chunks;
 };
@@ -57,15 +80,17 @@ WorkerPool::~WorkerPool() {
   join();
 }
 
-void WorkerPool::start(Shards shards, Stats& stats, const std::function<void(std::exception_ptr)>& on_failure) {
+void WorkerPool::start(StageGraph& graph, bool is_adopting, Stats& stats,
+                       const std::function<void(std::exception_ptr)>& on_failure) {
   for (std::uint32_t index = 0; index < plan_.shard_count; ++index) {
-    state_->workers[index].shard = shards[index].get();
+    state_->workers[index].shard = &graph.shard(index);
   }
   for (std::uint32_t index = 0; index < plan_.shard_count; ++index) {
-    state_->workers[index].thread = std::thread([this, index, on_failure, &stats] {
+    state_->workers[index].thread = std::thread([this, index, is_adopting, on_failure, &stats] {
       ::pthread_setname_np(::pthread_self(), ("worker-" + std::to_string(index)).c_str());
       try {
-        work(index, stats);
+        ChunkBuilder builder(plan_, is_adopting);
+        work(index, builder, stats);
       } catch (...) {
         on_failure(std::current_exception());
       }
@@ -83,6 +108,23 @@ void WorkerPool::submit(InputEvent event, std::unique_ptr<Chunk> chunk) {
   for (Worker& worker : state_->workers) {
     if (worker.doorbell.ring()) break;
   }
+}
+
+// Tickets only grow, so if two looks find the same ones, there was a moment between them at which all workers were
+// idle.
+bool WorkerPool::is_stalled() const {
+  const auto sum_idle_tickets = [this]() -> std::optional<std::uint64_t> {
+    std::uint64_t sum = 0;
+    for (const Worker& worker : state_->workers) {
+      const std::uint64_t ticket = worker.doorbell.ticket();
+      if (worker.idle_ticket.load() != ticket) return std::nullopt;
+      sum += ticket;
+    }
+    return sum;
+  };
+  const std::optional<std::uint64_t> first_look = sum_idle_tickets();
+  const auto is_pending = [](const Worker& worker) { return worker.has_pending_work.load(); };
+  return first_look && std::ranges::any_of(state_->workers, is_pending) && sum_idle_tickets() == first_look;
 }
 
 void WorkerPool::stop() {
@@ -108,49 +150,37 @@ void WorkerPool::send(std::uint32_t from_shard, std::uint32_t to_shard, Message 
 
 void WorkerPool::wake(std::uint32_t shard) { state_->workers[shard].doorbell.ring(); }
 
-void WorkerPool::work(std::uint32_t index, Stats& stats) {
+void WorkerPool::work(std::uint32_t index, ChunkBuilder& builder, Stats& stats) {
   Worker& worker = state_->workers[index];
   while (true) {
     const std::uint64_t ticket = worker.doorbell.ticket();
     if (state_->is_stopped.load()) return;
     for (Message message; worker.inbox.pop(message);) worker.shard->deliver(std::move(message));
-    if (worker.shard->run() || decode_one(index, stats)) continue;
+    // A stage that yields makes way for decoding too.
+    const Turn turn = worker.shard->run();
+    if (turn == Turn::kWorked || decode_one(index, builder, stats) || turn == Turn::kYielded) continue;
+    worker.has_pending_work.store(worker.shard->has_pending_work());
+    worker.idle_ticket.store(ticket);
     const Stopwatch watch;
     worker.doorbell.sleep(ticket);
+    worker.idle_ticket.store(kAwake);
     stats.shards[index].worker.front().idle_ns.add(watch.elapsed_ns());
   }
 }
 
-bool WorkerPool::decode_one(std::uint32_t index, Stats& stats) {
+bool WorkerPool::decode_one(std::uint32_t index, ChunkBuilder& builder, Stats& stats) {
   DecodeJob job;
   if (!state_->jobs.pop(job)) return false;
   const Stopwatch watch;
-  job.event.chunk = blank_chunk(state_->spares[index]);
-  job.chunk->decode(index, *job.event.chunk);
+  SpareChunks& spares = state_->spares[index];
+  builder.start(spares.take());
+  job.chunk->decode(index, builder);
+  job.event.chunk = {builder.finish().release(),
+                     [&spares](DecodedChunk* used) { spares.put(std::unique_ptr<DecodedChunk>(used)); }};
   send(index, kSequencerShard, std::move(job.event));
   job.chunk.reset();
   stats.charge(stats.shards[index].worker.front().decode_ns, "decode", watch);
   return true;
-}
-
-std::shared_ptr<DecodedChunk> WorkerPool::blank_chunk(SpareChunks& spares) {
-  std::unique_ptr<DecodedChunk> chunk;
-  {
-    const std::lock_guard lock(spares.mutex);
-    if (!spares.chunks.empty()) {
-      chunk = std::move(spares.chunks.back());
-      spares.chunks.pop_back();
-    }
-  }
-  if (!chunk) chunk = std::make_unique<DecodedChunk>(plan_);
-
-  return {chunk.release(), [&spares](DecodedChunk* pointer) {
-            std::unique_ptr<DecodedChunk> used(pointer);
-            if (used->size_bytes() > kMaxPooledBytes) return;
-            used->clear();
-            const std::lock_guard lock(spares.mutex);
-            if (spares.chunks.size() < kMaxSpareChunks) spares.chunks.push_back(std::move(used));
-          }};
 }
 
 }  // namespace keyfold

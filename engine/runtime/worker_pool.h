@@ -6,9 +6,11 @@
 #include <functional>
 #include <memory>
 
-#include "engine/runtime/shard.h"
+#include "engine/runtime/stage_graph.h"
 
 namespace keyfold {
+
+class ChunkBuilder;
 
 class WorkerPool : public Exchange {
  public:
@@ -16,9 +18,12 @@ class WorkerPool : public Exchange {
   ~WorkerPool() override;
 
   // `on_failure` is called from a worker that threw.
-  void start(Shards shards, Stats& stats, const std::function<void(std::exception_ptr)>& on_failure);
+  void start(StageGraph& graph, bool is_adopting, Stats& stats,
+             const std::function<void(std::exception_ptr)>& on_failure);
   // Thread-safe. The chunk, if there is one, is decoded into the event on its way to the sequencer.
   void submit(InputEvent event, std::unique_ptr<Chunk> chunk);
+  // Thread-safe. True if all workers sleep though some have pending work, which no further input can change.
+  [[nodiscard]] bool is_stalled() const;
   // Workers end without looking for more work.
   void stop();
   void join();
@@ -32,9 +37,8 @@ class WorkerPool : public Exchange {
   struct Worker;
   struct State;
 
-  void work(std::uint32_t index, Stats& stats);
-  [[nodiscard]] bool decode_one(std::uint32_t index, Stats& stats);
-  [[nodiscard]] std::shared_ptr<DecodedChunk> blank_chunk(SpareChunks& spares);
+  void work(std::uint32_t index, ChunkBuilder& builder, Stats& stats);
+  [[nodiscard]] bool decode_one(std::uint32_t index, ChunkBuilder& builder, Stats& stats);
 
   const Plan& plan_;
   std::unique_ptr<State> state_;

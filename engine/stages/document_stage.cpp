@@ -15,7 +15,9 @@ std::uint32_t sender_count(const Plan& plan, std::uint32_t node) {
 }  // namespace
 
 DocumentStage::DocumentStage(const ShardContext& context, std::uint32_t node)
-    : ChangeStage(context, sender_count(context.run.plan, node)), node_(context.run.plan.nodes[node]) {
+    : ChangeStage(context, sender_count(context.run.plan, node)),
+      node_(context.run.plan.nodes[node]),
+      touched_(context.run.turn_budget) {
   for (const std::uint32_t child : node_.children) joins_.push_back(&context.run.plan.nodes[child]);
   if (node_.is_root()) {
     root_ = std::make_unique<RootDocuments>(context, node_.view);
@@ -45,12 +47,15 @@ void DocumentStage::apply(Change& change) {
     touch(change.id.number, change.ordinal);
     set_row(change.id.number, std::move(change.row));
   } else if (change.kind == Change::Kind::kSetFragment) {
+    KEYFOLD_ASSERT(change.id.shard == context_.shard && change.id.number < documents_.size() &&
+                       documents_[change.id.number].is_live,
+                   "a join answers only for a row that has reached its document");
     touch(change.id.number, change.ordinal);
     fragment(change.id.number, change.join) = std::move(change.row);
-  } else if (change.kind == Change::Kind::kDoom) {
-    root_->doom(change.row.key());
-  } else if (change.kind == Change::Kind::kDoomAll) {
-    root_->doom_all();
+  } else if (change.kind == Change::Kind::kDeleteKey) {
+    root_->delete_key(change.row.key());
+  } else if (change.kind == Change::Kind::kPrune) {
+    root_->prune();
   }
 }
 
@@ -62,8 +67,8 @@ void DocumentStage::touch(std::uint32_t number, std::uint64_t ordinal) {
   }
   Document& document = documents_[number];
   if (document.touch == 0) {
-    touched_.push_back({number, ordinal});
-    document.touch = static_cast<std::uint32_t>(touched_.size());
+    document.touch = static_cast<std::uint32_t>(touched_.size() + 1);
+    touched_.push({ordinal, document.touch, number});
   } else {
     touched_[document.touch - 1].ordinal = std::min(touched_[document.touch - 1].ordinal, ordinal);
   }
@@ -75,33 +80,29 @@ void DocumentStage::set_row(std::uint32_t number, Row row) {
     const PartIndex part = joins_[join]->parent_match_part;
     if (part_or_nothing(document.row, part) != part_or_nothing(row, part)) fragment(number, join) = {};
   }
-  if (root_ && !document.row) root_->claim(number, row.key());
+  if (root_ && !document.row) root_->add_row(number, row.key());
   document.is_live = static_cast<bool>(row);
   if (row) document.row = std::move(row);
 }
 
-void DocumentStage::close_step(Step step) {
-  if (!std::ranges::is_sorted(touched_, {}, &Touch::ordinal)) {
-    // `touch` keeps equals in the order first touched, without the buffer that a stable sort allocates.
-    std::ranges::sort(touched_, {},
-                      [this](const Touch& each) { return std::pair(each.ordinal, documents_[each.number].touch); });
-  }
-  for (std::size_t index = 0; index < touched_.size(); ++index) {
+bool DocumentStage::close_step(Step step, WorkBudget& budget) {
+  const bool is_rendered = touched_.drain(budget, [&](std::span<const Touch> upcoming) {
     // What a long step touched has left the cache.
-    if (index + 6 < touched_.size()) prefetch_rows(touched_[index + 6].number);
-    const Touch& touch = touched_[index];
+    if (upcoming.size() > 6) prefetch_rows(upcoming[6].number);
+    const Touch& touch = upcoming.front();
     Document& document = documents_[touch.number];
+    KEYFOLD_ASSERT(document.touch == touch.place, "a step renders each document once");
     const std::string_view text = render(touch.number);
     if (root_) {
-      root_->send(touch.number, document.row.key(), text, step);
+      root_->publish(touch.number, document.row.key(), text, step);
     } else {
       send_to_join(touch, text, step);
     }
+    budget.spend_bytes(text.size());
     document.touch = 0;
     if (!document.is_live) document.row = {};
-  }
-  touched_.clear();
-  if (root_) root_->close_step(step);
+  });
+  return is_rendered && (!root_ || root_->close_step(step, budget));
 }
 
 void DocumentStage::save(bool is_full) {

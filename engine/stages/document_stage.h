@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "engine/core/byte_buffer.h"
+#include "engine/core/sorted_queue.h"
 #include "engine/stages/change_stage.h"
 #include "engine/stages/root_documents.h"
 
@@ -35,14 +36,17 @@ class DocumentStage final : public ChangeStage {
     std::uint32_t touch = 0;  // One more than its place in `touched_`, or 0.
     bool is_live = false;
   };
+  // In the order in which their documents are sent.
   struct Touch {
-    std::uint32_t number;
     std::uint64_t ordinal;
+    std::uint32_t place;  // Keeps equals in the order first touched.
+    std::uint32_t number;
+    friend auto operator<=>(const Touch&, const Touch&) = default;
   };
 
   void prefetch(std::span<const Change> upcoming) const override;
   void apply(Change& change) override;
-  void close_step(Step step) override;
+  [[nodiscard]] bool close_step(Step step, WorkBudget& budget) override;
 
   [[nodiscard]] Row& fragment(std::uint32_t number, std::size_t join) {
     return fragments_[(number * joins_.size()) + join];
@@ -62,7 +66,7 @@ class DocumentStage final : public ChangeStage {
   std::vector<Document> documents_;  // These three by row number.
   std::vector<Row> fragments_;
   std::vector<Row> published_;  // What the join above has.
-  std::vector<Touch> touched_;
+  SortedQueue<Touch> touched_;
   ByteBuffer text_;
 };
 

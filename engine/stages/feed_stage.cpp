@@ -1,43 +1,57 @@
 #include "engine/stages/feed_stage.h"
 
 namespace keyfold {
-
 namespace {
 
-// A saved entry is these flags, the digest if sent, and the value if pending.
+// A saved entry is these flags, the digest if sent, and the value if pending. An orphan's has no holder and no value.
 constexpr unsigned kIsSent = 1;
 constexpr unsigned kKeyIsJson = 2;
 constexpr unsigned kIsPending = 4;
 
-// With coalescing, the decoder leaves digests zero, since most values are replaced before they are sent.
-Digest or_digest_of(const Digest& digest, std::string_view value) {
-  return digest == Digest{} && !value.empty() ? digest_of(value) : digest;
+void put_feed_entry(ByteBuffer& out, const Digest& sent, bool key_is_json, const std::string_view* pending) {
+  const bool is_sent = sent != Digest{};
+  put_number(out, (is_sent ? kIsSent : 0) | (key_is_json ? kKeyIsJson : 0) | (pending != nullptr ? kIsPending : 0));
+  if (is_sent) put_digest(out, sent);
+  if (pending != nullptr) put_bytes(out, *pending);
 }
 
 }  // namespace
 
+FeedStage::FeedStage(const ShardContext& context, std::uint32_t table)
+    : RoundStage(context, table),
+      stats_(context.stats.tables[table]),
+      saved_(context.run.checkpointer, table_owner(table)),
+      rows_(context, table, saved_),
+      ledger_(context, context.run.plan.view_of_feed(table), saved_) {}
+
+Turn FeedStage::run() { return driver_.run(*this); }
+
 bool FeedStage::write(Ref ref, const Op& op, const DecodedChunk& chunk) {
-  FeedEntry& entry = keys_.entry(ref);
-  const bool may_repeat = entry.pending == 0 && entry.is_sent;
-  const Digest digest = may_repeat ? or_digest_of(op.digest, chunk.value_of(op)) : op.digest;
-  if (may_repeat && entry.sent == digest) {
-    output_.count_unchanged();
-    return true;
+  Entry& entry = rows_.entry(ref);
+  if (ledger_.has_orphans() && entry.pending == 0 && !entry.is_sent()) take_orphan(chunk.key_of(op), op.key_hash);
+  Digest digest = op.digest;
+  if (entry.pending == 0 && entry.is_sent()) {
+    // With coalescing, the decoder leaves digests zero, since most values are replaced before they are sent.
+    if (digest == Digest{}) digest = digest_of(chunk.value_of(op));
+    if (digest == entry.sent) {
+      ledger_.count_unchanged();
+      return true;
+    }
   }
   entry.key_is_json = op.key_is_json;
   Pending& pending = pending_for(ref);
   pending.digest = digest;
   pending.value = chunk.value_of(op);
-  if (is_step_left_open()) keep_copy(pending, pending.value);
+  if (driver_.is_step_left_open()) keep_copy(pending, pending.value);
   return true;
 }
 
 // In a window, each value is copied over its key's last one.
 void FeedStage::prefetch(std::span<const Op> upcoming, const DecodedChunk& chunk) const {
-  if (!is_step_left_open()) return;
+  if (!driver_.is_step_left_open()) return;
   const auto pending_of = [this](const Op& op) {
-    const Ref ref = keys_.guess(op.key_hash);
-    return ref == Arena::kNone || keys_.entry(ref).pending == 0 ? nullptr : &pending_[keys_.entry(ref).pending - 1];
+    const Ref ref = rows_.keys().guess(op.key_hash);
+    return ref == Arena::kNone || rows_.entry(ref).pending == 0 ? nullptr : &pending_[rows_.entry(ref).pending - 1];
   };
   prefetch_line(pending_of(upcoming[6]));
   const Pending* pending = pending_of(upcoming[2]);
@@ -46,6 +60,86 @@ void FeedStage::prefetch(std::span<const Op> upcoming, const DecodedChunk& chunk
     prefetch_line(value.data() + offset);
     if (pending != nullptr && offset < pending->value.size()) prefetch_line_to_write(pending->value.data() + offset);
   }
+}
+
+void FeedStage::remove(Ref ref) {
+  keep_copy(pending_for(ref), {});
+  // Forgetting keys that came and went keeps a long window's memory in proportion to live keys.
+  if (!rows_.entry(ref).is_sent() && driver_.is_step_left_open()) {
+    withdraw(ref);
+    rows_.erase(ref);
+  }
+}
+
+void FeedStage::erase_unheld(Ref ref, std::string_view key) {
+  if (ref == Arena::kNone && ledger_.has_orphans()) ref = take_orphan(key, hash_of(key));
+  if (ref == Arena::kNone) {
+    stats_.unchanged.add();
+  } else {
+    remove(ref);
+  }
+}
+
+// Restored writes need no replay: they are pending already.
+bool FeedStage::execute(Round::Command command, WorkBudget& /*budget*/) {
+  if (command == Round::Command::kPrune) ledger_.prune();
+  return true;
+}
+
+bool FeedStage::close_step(WorkBudget& budget) {
+  const bool is_published = budget.walk(published_count_, pending_.size(), [&](std::size_t index) {
+    if (pending_[index].ref != Arena::kNone) publish(pending_[index]);
+    budget.spend_bytes(pending_[index].value.size());
+    pending_[index].copy = {};
+  });
+  if (!is_published || !ledger_.close_step(driver_.step(), budget)) return false;
+  constexpr std::size_t kMaxIdleCapacity = 1 << 16;
+  pending_.clear();
+  if (pending_.capacity() > kMaxIdleCapacity) pending_.shrink_to_fit();
+  published_count_ = withdrawn_count_ = copied_bytes_ = 0;
+  return true;
+}
+
+void FeedStage::publish(const Pending& pending) {
+  Entry& entry = rows_.entry(pending.ref);
+  KEYFOLD_ASSERT(&pending_[entry.pending - 1] == &pending, "a key has one pending write, so a step sends it once");
+  KEYFOLD_ASSERT(pending.value.empty() || rows_.is_held(pending.ref), "only a key that a source holds has a value");
+  Sent sent{entry.sent};
+  ledger_.publish(sent, {rows_.keys().key(pending.ref), entry.key_is_json}, pending.value, pending.digest,
+                  driver_.step());
+  entry.sent = sent.digest;
+  entry.pending = 0;
+  rows_.mark_dirty(pending.ref);
+  if (pending.value.empty() && !rows_.is_held(pending.ref)) rows_.erase(pending.ref);
+}
+
+void FeedStage::update_stats() {
+  const std::size_t key_count = rows_.keys().size() + ledger_.orphan_count();
+  stats_.keys.set(key_count);
+  stats_.bytes.set(rows_.keys().size_bytes() + ledger_.size_bytes() + (pending_.capacity() * sizeof(Pending)) +
+                   copied_bytes_);
+  stats_.saved_bytes.set(rows_.keys().key_bytes() + ledger_.orphan_bytes() +
+                         (key_count * (rows_.saved_bytes_per_key() + sizeof(Digest) + 1)) + copied_bytes_);
+}
+
+Arena::Ref FeedStage::take_orphan(std::string_view key, std::uint64_t hash) {
+  const std::optional<Ledger::Orphan> orphan = ledger_.take_orphan(key, hash);
+  if (!orphan) return Arena::kNone;
+  const Ref ref = rows_.find_or_insert(key, hash);
+  rows_.entry(ref).sent = orphan->sent.digest;
+  rows_.entry(ref).key_is_json = orphan->key_is_json;
+  return ref;
+}
+
+FeedStage::Pending& FeedStage::pending_for(Ref ref) {
+  KEYFOLD_ASSERT(published_count_ == 0, "no write comes while its step is closing");
+  Entry& entry = rows_.entry(ref);
+  if (driver_.is_step_left_open()) rows_.mark_dirty(ref);
+  if (entry.pending == 0) {
+    pending_.emplace_back().ref = ref;
+    entry.pending = static_cast<std::uint32_t>(pending_.size());
+  }
+  return pending_[entry.pending - 1];
 }
 
 void FeedStage::keep_copy(Pending& pending, std::string_view value) {
@@ -60,114 +154,71 @@ void FeedStage::keep_copy(Pending& pending, std::string_view value) {
   pending.value = pending.copy.view();
 }
 
-void FeedStage::remove(Ref ref) {
-  keep_copy(pending_for(ref), {});
-  // Forgetting keys that came and went keeps a long window's memory in proportion to live keys.
-  if (!keys_.entry(ref).is_sent && is_step_left_open()) {
-    withdraw(ref);
-    erase_key(ref);
-  }
-}
-
-void FeedStage::erase_unheld(Ref ref, std::string_view /*key*/) {
-  if (ref == Arena::kNone) {
-    stats_.unchanged.add();
-  } else {
-    remove(ref);
-  }
-}
-
-void FeedStage::obey(Round::Command command) {
-  if (command != Round::Command::kPrune) return;  // Restored writes are pending already.
-  keys_.for_each([this](Ref ref) {
-    if (!is_held(ref)) pending_for(ref);
-  });
-}
-
 void FeedStage::withdraw(Ref ref) {
-  const std::uint32_t place = std::exchange(keys_.entry(ref).pending, 0);
+  const std::uint32_t place = std::exchange(rows_.entry(ref).pending, 0);
   if (place == 0) return;
   keep_copy(pending_[place - 1], {});
   pending_[place - 1].ref = Arena::kNone;
   if (++withdrawn_count_ * 2 > pending_.size()) compact_pending();
 }
 
-void FeedStage::close_step() {
-  for (const Pending& pending : pending_) {
-    if (pending.ref == Arena::kNone) continue;
-    send(pending);
-    keys_.entry(pending.ref).pending = 0;
-    mark_dirty(pending.ref);
-    if (pending.value.empty() && !is_held(pending.ref)) erase_key(pending.ref);
-  }
-  constexpr std::size_t kMaxIdleCapacity = 1 << 16;
-  pending_.clear();
-  if (pending_.capacity() > kMaxIdleCapacity) pending_.shrink_to_fit();
-  withdrawn_count_ = copied_bytes_ = 0;
-}
-
-FeedStage::Pending& FeedStage::pending_for(Ref ref) {
-  FeedEntry& entry = keys_.entry(ref);
-  if (is_step_left_open()) mark_dirty(ref);
-  if (entry.pending == 0) {
-    pending_.emplace_back().ref = ref;
-    entry.pending = static_cast<std::uint32_t>(pending_.size());
-  }
-  return pending_[entry.pending - 1];
-}
-
-void FeedStage::send(const Pending& pending) {
-  FeedEntry& entry = keys_.entry(pending.ref);
-  const Key key{keys_.key(pending.ref), entry.key_is_json};
-  const bool exists = !pending.value.empty();
-  const Digest digest = or_digest_of(pending.digest, pending.value);
-  if (exists == entry.is_sent && (!exists || entry.sent == digest)) {
-    output_.count_unchanged();
-  } else if (!exists || output_.admits(key, pending.value)) {
-    output_.send(key, pending.value, entry.is_sent);
-    entry.is_sent = exists;
-    entry.sent = digest;
-  }
-}
-
-void FeedStage::adopt(Key key, Digest digest) {
-  const Ref ref = keys_.find_or_insert(key.bytes, hash_of(key.bytes));
-  FeedEntry& entry = keys_.entry(ref);
-  entry.sent = digest;
-  entry.is_sent = true;
-  entry.key_is_json = key.is_json;
-  if (digest == Digest{}) keys_.erase(ref);
-}
-
-bool FeedStage::save_entry(Ref ref, ByteBuffer& out) const {
-  const FeedEntry& entry = keys_.entry(ref);
-  put_number(out, (entry.is_sent ? kIsSent : 0) | (entry.key_is_json ? kKeyIsJson : 0) |
-                      (entry.pending != 0 ? kIsPending : 0));
-  if (entry.is_sent) put_digest(out, entry.sent);
-  if (entry.pending != 0) put_bytes(out, pending_[entry.pending - 1].value);
-  return true;
-}
-
-void FeedStage::restore_entry(Ref ref, WireReader& fields) {
-  FeedEntry& entry = keys_.entry(ref);
-  const std::uint64_t flags = fields.number();
-  entry.is_sent = (flags & kIsSent) != 0;
-  entry.key_is_json = (flags & kKeyIsJson) != 0;
-  if (entry.is_sent) entry.sent = fields.digest();
-  if ((flags & kIsPending) == 0) {
-    withdraw(ref);
-    return;
-  }
-  Pending& pending = pending_for(ref);
-  keep_copy(pending, fields.bytes());
-  pending.digest = {};
-}
-
 void FeedStage::compact_pending() {
   std::erase_if(pending_, [](const Pending& pending) { return pending.ref == Arena::kNone; });
   std::uint32_t place = 0;
-  for (const Pending& pending : pending_) keys_.entry(pending.ref).pending = ++place;
+  for (const Pending& pending : pending_) rows_.entry(pending.ref).pending = ++place;
   withdrawn_count_ = 0;
+}
+
+void FeedStage::adopt(Key key, Digest digest) { ledger_.put_orphan(key, hash_of(key.bytes), {digest}, true); }
+
+void FeedStage::restore(std::string_view key, std::uint64_t hash, std::string_view payload) {
+  const Ref ref = rows_.find_or_insert(key, hash);
+  Entry& entry = rows_.entry(ref);
+  std::uint64_t flags = 0;
+  WireReader fields(payload);
+  if (!payload.empty()) {
+    rows_.restore_holders(ref, fields);
+    flags = fields.number();
+  }
+  entry.key_is_json = (flags & kKeyIsJson) != 0;
+  entry.sent = (flags & kIsSent) != 0 ? fields.digest() : Digest{};
+  if ((flags & kIsPending) != 0) {
+    Pending& pending = pending_for(ref);
+    keep_copy(pending, fields.bytes());
+    pending.digest = {};
+  } else {
+    withdraw(ref);
+  }
+
+  if (entry.pending != 0 || (!payload.empty() && rows_.is_held(ref))) {
+    if (ledger_.has_orphans()) std::ignore = ledger_.take_orphan(key, hash);
+  } else {
+    ledger_.put_orphan({key, entry.key_is_json}, hash, {entry.sent}, true);
+    rows_.discard(ref);
+  }
+}
+
+// Orphans are added only before a run's first checkpoint, which is a full one.
+void FeedStage::save(bool is_full) {
+  KEYFOLD_ASSERT(pending_.empty() || driver_.is_step_left_open(), "only an open window has pending writes");
+  if (is_full) {
+    saved_.discard();
+    ByteBuffer payload;
+    ledger_.for_each_orphan([&, no_holders = rows_.no_holders()](Key key, const Ledger::Orphan& orphan) {
+      payload.clear();
+      payload.append(no_holders);
+      put_feed_entry(payload, orphan.sent.digest, key.is_json, nullptr);
+      saved_.add(key.bytes, payload.view());
+      saved_.write_if_large();
+    });
+  }
+  rows_.save(is_full, [this](Ref ref, ByteBuffer& out) {
+    const Entry& entry = rows_.entry(ref);
+    put_feed_entry(out, entry.sent, entry.key_is_json,
+                   entry.pending != 0 ? &pending_[entry.pending - 1].value : nullptr);
+    return true;
+  });
+  saved_.write();
 }
 
 }  // namespace keyfold

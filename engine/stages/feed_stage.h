@@ -6,37 +6,40 @@
 //   step 4   put b=1, erase b     (came and went)
 //   step 5   erase a              a: tombstone
 //
-// A key that is sent, but that no source holds and no write is pending for, was adopted from the topic.
+// A key is in the row store or among the ledger's orphans, never both.
 #pragma once
 
 #include <string_view>
 #include <vector>
 
 #include "engine/core/byte_buffer.h"
-#include "engine/stages/keyed_stage.h"
-#include "engine/stages/view_output.h"
+#include "engine/stages/ledger.h"
+#include "engine/stages/round_driver.h"
+#include "engine/stages/row_store.h"
 
 namespace keyfold {
 
-struct FeedEntry {
-  Digest sent;
-  std::uint32_t pending = 0;  // One more than its place among the step's pending writes, or 0.
-  std::uint16_t key_size = 0;
-  bool is_in_reset = false;
-  bool is_sent : 1 = false;
-  bool key_is_json : 1 = false;
-};
-
-class FeedStage final : public KeyedStage<FeedStage, FeedEntry> {
+class FeedStage final : public RoundStage {
  public:
-  FeedStage(const ShardContext& context, std::uint32_t table, std::uint32_t view)
-      : KeyedStage(context, table), output_(context, view) {}
+  FeedStage(const ShardContext& context, std::uint32_t table);
 
+  [[nodiscard]] Turn run() override;
   void adopt(Key key, Digest digest) override;
+  void restore(std::string_view key, std::uint64_t hash, std::string_view payload) override;
+  void save(bool is_full) override;
 
  private:
-  friend KeyedStage;
+  friend RoundDriver;
 
+  struct Entry {
+    [[nodiscard]] bool is_sent() const { return sent != Digest{}; }
+
+    Digest sent;                // The ledger's entry.
+    std::uint32_t pending = 0;  // One more than its place among the step's pending writes, or 0.
+    std::uint16_t key_size = 0;
+    bool is_in_reset = false;
+    bool key_is_json = false;
+  };
   // A key's latest write in the open step.
   struct Pending {
     Ref ref = Arena::kNone;  // kNone once withdrawn.
@@ -45,27 +48,30 @@ class FeedStage final : public KeyedStage<FeedStage, FeedEntry> {
     ByteBuffer copy{};
   };
 
+  // See RoundDriver.
   bool write(Ref ref, const Op& op, const DecodedChunk& chunk);
-  static void give(Ref /*ref*/, Handoff& /*handoff*/) {}  // A plain feed takes no partial rows.
+  static void hand_off(Ref /*ref*/, Handoff& /*handoff*/) {}  // A plain feed takes no partial rows.
   void remove(Ref ref);
   void erase_unheld(Ref ref, std::string_view key);
-  void obey(Round::Command command);
-  void close_step();
+  bool execute(Round::Command command, WorkBudget& budget);
+  bool close_step(WorkBudget& budget);
   void prefetch(std::span<const Op> upcoming, const DecodedChunk& chunk) const;
-  [[nodiscard]] std::size_t size_bytes() const { return (pending_.capacity() * sizeof(Pending)) + copied_bytes_; }
+  void update_stats();
 
-  [[nodiscard]] std::size_t saved_bytes() const { return (keys_.size() * (sizeof(Digest) + 1)) + copied_bytes_; }
-  bool save_entry(Ref ref, ByteBuffer& out) const;
-  void restore_entry(Ref ref, WireReader& fields);
-  void withdraw(Ref ref);
-
-  void keep_copy(Pending& pending, std::string_view value);
+  // Moves the key's orphan into the row store. kNone if it has none.
+  Ref take_orphan(std::string_view key, std::uint64_t hash);
   Pending& pending_for(Ref ref);
-  void send(const Pending& pending);
+  void keep_copy(Pending& pending, std::string_view value);
+  void withdraw(Ref ref);
   void compact_pending();
+  void publish(const Pending& pending);
 
-  ViewOutput output_;
+  TableStats& stats_;
+  SavedEntries saved_;
+  RowStore<Entry> rows_;
+  Ledger ledger_;
   std::vector<Pending> pending_;  // In the order first touched.
+  std::size_t published_count_ = 0;
   std::size_t withdrawn_count_ = 0;
   std::size_t copied_bytes_ = 0;
 };

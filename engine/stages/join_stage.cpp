@@ -51,40 +51,56 @@ void JoinStage::apply(Change& change) {
   }
 
   if (change.kind == Change::Kind::kAddParent) {
+    KEYFOLD_ASSERT(!group.parents.contains(change.id, {}), "a parent is added once");
     group.parents.put(change.id, {});
-    newcomers_.push_back({ref, change.id, change.ordinal});
+    added_parents_.push_back({ref, change.id, change.ordinal});
   } else if (change.kind == Change::Kind::kRemoveParent) {
+    KEYFOLD_ASSERT(group.parents.contains(change.id, {}), "a parent is removed from the group that it is in");
     group.parents.erase(change.id);
   } else if (change.kind == Change::Kind::kPutChild) {
     group.children.put(std::move(change.row), {child_parts_.sort});
   } else {
+    KEYFOLD_ASSERT(group.children.contains(change.row, {child_parts_.sort}), "a child is erased where it was put");
     group.children.erase(change.row);
   }
 }
 
-void JoinStage::close_step(Step step) {
-  for (std::size_t index = 0; index < touched_.size(); ++index) {
-    // What a long step touched has left the cache.
-    if (index + 8 < touched_.size()) groups_.entry(touched_[index + 8].group).children.sole().prefetch();
-    refresh(groups_.entry(touched_[index].group), step, touched_[index].ordinal);
-  }
-  for (const Newcomer& newcomer : newcomers_) {
-    const Group& group = groups_.entry(newcomer.group);
-    if (group.fragment && !group.was_broadcast && group.parents.contains(newcomer.parent, {})) {
-      tell(newcomer.parent, group.fragment, step, newcomer.ordinal, 0);
-    }
-  }
-  for (const Touch& touch : touched_) {
-    Group& group = groups_.entry(touch.group);
+bool JoinStage::close_step(Step step, WorkBudget& budget) {
+  const auto answer = [&](std::size_t index) {
+    const AddedParent& added = added_parents_[index];
+    const Group& group = groups_.entry(added.group);
+    if (group.fragment && !group.has_new_fragment && group.parents.contains(added.parent, {}))
+      send_fragment(added.parent, group.fragment, step, added.ordinal, 0);
+  };
+  const auto clear = [this](std::size_t index) {
+    Group& group = groups_.entry(touched_[index].group);
     group.touch = 0;
-    group.was_broadcast = false;
-    if (group.parents.empty() && group.children.empty()) groups_.erase(touch.group);
+    group.has_new_fragment = false;
+    if (group.parents.empty() && group.children.empty()) groups_.erase(touched_[index].group);
+  };
+  if (!refresh_groups(step, budget) || !budget.walk(closing_.answered_count, added_parents_.size(), answer) ||
+      !budget.walk(closing_.cleared_count, touched_.size(), clear)) {
+    return false;
   }
   touched_.clear();
-  newcomers_.clear();
+  added_parents_.clear();
+  closing_ = {};
+  return true;
 }
 
-void JoinStage::refresh(Group& group, Step step, std::uint64_t ordinal) {
+bool JoinStage::refresh_groups(Step step, WorkBudget& budget) {
+  for (std::size_t& index = closing_.refreshed_count; index < touched_.size(); ++index, budget.spend()) {
+    if (budget.is_spent()) return false;
+    // What a long step touched has left the cache.
+    if (index + 8 < touched_.size()) groups_.entry(touched_[index + 8].group).children.sole().prefetch();
+    Group& group = groups_.entry(touched_[index].group);
+    refresh(group);
+    if (group.has_new_fragment && !broadcast(group, step, touched_[index].ordinal, budget)) return false;
+  }
+  return true;
+}
+
+void JoinStage::refresh(Group& group) {
   if (group.parents.empty()) {
     group.fragment = {};
     group.is_stale = true;
@@ -95,10 +111,21 @@ void JoinStage::refresh(Group& group, Step step, std::uint64_t ordinal) {
   Row fragment = render(group);
   if (part_or_nothing(fragment, kValuePart) == part_or_nothing(group.fragment, kValuePart)) return;
   group.fragment = std::move(fragment);
-  group.was_broadcast = true;
-  std::size_t new_bytes = group.fragment.size_bytes();
-  group.parents.for_each(
-      [&](RowId parent) { tell(parent, group.fragment, step, ordinal, std::exchange(new_bytes, 0)); });
+  group.has_new_fragment = true;
+}
+
+bool JoinStage::broadcast(const Group& group, Step step, std::uint64_t ordinal, WorkBudget& budget) {
+  // The parents share the fragment, so only the first one pays for it.
+  std::size_t new_bytes = IsNoId()(closing_.last_parent) ? group.fragment.size_bytes() : 0;
+  budget.spend_bytes(new_bytes);
+  const bool is_done = group.parents.for_each_after(closing_.last_parent, [&](RowId parent) {
+    send_fragment(parent, group.fragment, step, ordinal, std::exchange(new_bytes, 0));
+    closing_.last_parent = parent;
+    budget.spend();
+    return !budget.is_spent();
+  });
+  if (is_done) closing_.last_parent = {};
+  return is_done;
 }
 
 Row JoinStage::render(const Group& group) {
@@ -113,7 +140,8 @@ Row JoinStage::render(const Group& group) {
   return {std::array{std::string_view(), array_.view()}, false};
 }
 
-void JoinStage::tell(RowId parent, const Row& fragment, Step step, std::uint64_t ordinal, std::size_t new_bytes) {
+void JoinStage::send_fragment(RowId parent, const Row& fragment, Step step, std::uint64_t ordinal,
+                              std::size_t new_bytes) {
   if (fragment) stats_.matches.add();
   outbox_.send(route_, parent.shard,
                {.step = step,

@@ -48,26 +48,37 @@ class JoinStage final : public ChangeStage {
     Row fragment;             // What the parents were last told. Not kept up while there are none.
     std::uint32_t touch = 0;  // One more than its place in `touched_`, or 0.
     std::uint16_t key_size = 0;
-    bool is_stale = false;  // The children changed after `fragment` was rendered.
-    bool was_broadcast = false;
+    bool is_stale = false;          // The children changed after `fragment` was rendered.
+    bool has_new_fragment = false;  // In the step that is closing.
   };
   struct Touch {
     Ref group;
     std::uint64_t ordinal;  // Of the first change to its children.
   };
-  struct Newcomer {
+  struct AddedParent {
     Ref group;
     RowId parent;
     std::uint64_t ordinal;
   };
 
+  // How far the closing of a step has come.
+  struct Closing {
+    std::size_t refreshed_count = 0;
+    RowId last_parent;  // That was sent the next group's new fragment.
+    std::size_t answered_count = 0;
+    std::size_t cleared_count = 0;
+  };
+
   void prefetch(std::span<const Change> upcoming) const override;
   void apply(Change& change) override;
-  void close_step(Step step) override;
+  [[nodiscard]] bool close_step(Step step, WorkBudget& budget) override;
 
-  void refresh(Group& group, Step step, std::uint64_t ordinal);
+  // The first two are false if they had to stop.
+  [[nodiscard]] bool refresh_groups(Step step, WorkBudget& budget);
+  [[nodiscard]] bool broadcast(const Group& group, Step step, std::uint64_t ordinal, WorkBudget& budget);
+  void refresh(Group& group);
   [[nodiscard]] Row render(const Group& group);
-  void tell(RowId parent, const Row& fragment, Step step, std::uint64_t ordinal, std::size_t new_bytes);
+  void send_fragment(RowId parent, const Row& fragment, Step step, std::uint64_t ordinal, std::size_t new_bytes);
 
   const NodePlan& node_;
   JoinStats& stats_;
@@ -76,7 +87,8 @@ class JoinStage final : public ChangeStage {
   Outbox::Route route_;
   KeyMap<Group> groups_;
   std::vector<Touch> touched_;
-  std::vector<Newcomer> newcomers_;
+  std::vector<AddedParent> added_parents_;
+  Closing closing_;
   ByteBuffer array_;
 };
 

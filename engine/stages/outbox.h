@@ -10,6 +10,7 @@
 #include <memory>
 #include <vector>
 
+#include "engine/core/assert.h"
 #include "engine/stages/stage.h"
 
 namespace keyfold {
@@ -27,12 +28,13 @@ class Outbox {
 
   // `new_bytes` is memory that this change keeps alive.
   void send(Route route, std::uint32_t shard, Change change, std::size_t new_bytes = 0) {
-    Lane& lane = lanes_[route + shard];
-    if (lane.changes.empty()) lane.changes.reserve(lane.usual_size);
-    lane.changes.push_back(std::move(change));
-    lane.size_bytes += sizeof(Change) + new_bytes;
+    KEYFOLD_ASSERT(change.step > closed_step_, "a stage sends nothing for a step that it has closed");
+    Channel& channel = channels_[route + shard];
+    if (channel.changes.empty()) channel.changes.reserve(channel.usual_size);
+    channel.changes.push_back(std::move(change));
+    channel.size_bytes += sizeof(Change) + new_bytes;
     unsent_bytes_ += sizeof(Change) + new_bytes;
-    if (lane.changes.size() == context_.run.piece_changes) send_batch(lane);
+    if (channel.changes.size() == context_.run.piece_changes) send_batch(channel);
   }
   void send_local(Route route, Change change, std::size_t new_bytes) { send(route, 0, std::move(change), new_bytes); }
 
@@ -40,9 +42,11 @@ class Outbox {
   [[nodiscard]] Step closed_step() const { return closed_step_; }
   [[nodiscard]] bool is_full() const { return unsent_bytes_ >= backlog_->limit_bytes; }
   [[nodiscard]] bool is_congested() const { return backlog_->size_bytes.load() >= backlog_->limit_bytes; }
+  [[nodiscard]] std::string describe_congestion() const;
 
  private:
-  struct Lane {
+  // To one stage of one shard.
+  struct Channel {
     std::uint32_t shard;
     std::uint32_t stage;
     std::uint32_t sender;
@@ -51,11 +55,11 @@ class Outbox {
     std::size_t usual_size = 0;
   };
 
-  void send_batch(Lane& lane);
+  void send_batch(Channel& channel);
 
   const ShardContext& context_;
   std::shared_ptr<Backlog> backlog_;
-  std::vector<Lane> lanes_;
+  std::vector<Channel> channels_;
   std::size_t unsent_bytes_ = 0;  // Since the last flush.
   Step closed_step_ = kNoStep;
 };

@@ -1,18 +1,12 @@
-// What one shard of a view has sent for each row, and sending what differs from it.
+// The end of a view whose rows are numbered: it keeps each row's ledger entry under that number, and saves them.
 //
-// Entries that were restored, or adopted from a topic, wait by key until their row arrives and
-// claims them. One that is *doomed* gets a tombstone if it is still waiting when the step closes:
-// its row was deleted before the checkpoint, or a source has deleted it, or the view is pruned.
-// Other adopted keys are left alone.
+// Owned by the root's DocumentStage.
 #pragma once
 
-#include <memory>
-#include <string>
+#include <functional>
 #include <vector>
 
-#include "engine/core/key_map.h"
-#include "engine/stages/saved_entries.h"
-#include "engine/stages/view_output.h"
+#include "engine/stages/ledger.h"
 
 namespace keyfold {
 
@@ -21,12 +15,14 @@ class RootDocuments {
   RootDocuments(const ShardContext& context, std::uint32_t view);
 
   // Row `number` is new, and has this key.
-  void claim(std::uint32_t number, Key key);
+  void add_row(std::uint32_t number, Key key);
   // An empty `text` means that there is no document.
-  void send(std::uint32_t number, Key key, std::string_view text, Step step);
-  void doom(Key key);
-  void doom_all();
-  void close_step(Step step);
+  void publish(std::uint32_t number, Key key, std::string_view text, Step step);
+  // A source has deleted or hidden a key that has no row.
+  void delete_key(Key key);
+  void prune() { ledger_.prune(); }
+  // False to be called again.
+  [[nodiscard]] bool close_step(Step step, WorkBudget& budget);
   void prefetch(std::size_t number) const {
     if (number < digests_.size()) prefetch_line(&digests_[number]);
   }
@@ -37,44 +33,23 @@ class RootDocuments {
   void save(bool is_full, const std::function<Key(std::uint32_t)>& key_of);
 
  private:
-  struct Sent {
-    [[nodiscard]] bool exists() const { return digest != Digest{}; }
-
-    Digest digest{};  // Zero for no document.
-    Row text{};       // Only for the diff envelope.
-  };
-  struct Unclaimed {
-    Sent sent;
-    std::uint16_t key_size = 0;
-    bool key_is_json = false;
-    bool is_doomed = false;
-  };
-
   [[nodiscard]] Sent take_sent(std::uint32_t number) {
-    return {digests_[number], is_diff_ ? std::move(texts_[number]) : Row()};
+    return {digests_[number], ledger_.is_diff() ? std::move(texts_[number]) : Row()};
   }
   void keep_sent(std::uint32_t number, Sent sent);
-  // False if nothing was sent.
-  bool update(Sent& sent, Key key, std::string_view text, Step step);
-  void send_diff(Key key, Step step, std::string_view diff, std::string_view text);
-  void bury(Arena::Ref ref, Step step);
-  void erase_unclaimed(Arena::Ref ref);
   void mark_dirty(std::uint32_t number);
-  void save_entry(Key key, const Sent& sent, bool is_doomed);
-  void count_saved(Key key, const Sent& sent, int sign);
+  void save_entry(Key key, const Sent& sent, bool is_adopted);
+  void update_stats();
 
-  ViewOutput output_;
   ViewStats& stats_;
-  bool is_diff_;
-  // What was sent, by row number. Apart, so that a row costs 16 bytes where there is no diff and no state.
+  SavedEntries saved_;
+  Ledger ledger_;
+  // By row number. Apart, so that a row costs 16 bytes where there is no diff and no state.
   std::vector<Digest> digests_;
   std::vector<Row> texts_;
   std::vector<bool> is_dirty_;
-  std::unique_ptr<KeyMap<Unclaimed>> unclaimed_;  // Null when empty, as it nearly always is.
-  std::vector<std::string> doomed_keys_;
-  bool has_unlisted_doomed_ = false;
-  SavedEntries saved_;
   std::vector<std::uint32_t> dirty_;
+  std::size_t saved_bytes_ = 0;  // Of the rows' entries.
   ByteBuffer scratch_;
 };
 

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "engine/core/hash.h"
 #include "engine/run_context.h"
-#include "engine/runtime/exchange.h"
 #include "engine/sink.h"
+#include "engine/stages/exchange.h"
 
 namespace keyfold {
 
@@ -18,13 +19,24 @@ struct ShardContext {
   ShardStats& stats;
 };
 
+// How a turn ended.
+enum class Turn : std::uint8_t {
+  kIdle,     // It could do nothing.
+  kWorked,   // It did something.
+  kYielded,  // It spent its WorkBudget, and others should go before it goes on.
+};
+
 class Stage {
  public:
   virtual ~Stage() = default;
-  // Does a bounded amount of work and never waits for another stage. False if it could do nothing.
-  [[nodiscard]] virtual bool run() = 0;
+  // Does a bounded amount of work and never waits for another stage.
+  [[nodiscard]] virtual Turn run() = 0;
   // Steps up to this one are fully handled and passed on.
   [[nodiscard]] virtual Step closed_step() const = 0;
+  // It has been given something that it has not yet handled.
+  [[nodiscard]] virtual bool has_pending_work() const = 0;
+  // For the report of a stall: why it cannot go on, as in "waits for ...".
+  [[nodiscard]] virtual std::string describe_wait() const = 0;
 
   // For stages that have saved state. These two come before the run; see Engine.
   virtual void adopt(Key /*key*/, Digest /*digest*/) {}
@@ -32,6 +44,9 @@ class Stage {
   // At a barrier.
   virtual void save(bool /*is_full*/) {}
 };
+
+// What a stage says when nothing holds it up: a wake-up was lost.
+inline constexpr const char* kWaitsToRun = "has work, and waits to be woken";
 
 // Stages that take batches are numbered so that a lower number is further downstream.
 [[nodiscard]] constexpr std::uint32_t join_stage_of(std::uint32_t node) { return 2 * node; }

@@ -3,21 +3,37 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/core/assert.h"
+
 namespace keyfold {
 
 void StepGate::accept(Batch batch) {
   Sender& sender = senders_[batch.sender];
+  KEYFOLD_ASSERT(batch.closed_step >= sender.closed_step, "a sender's batches arrive in order");
+  KEYFOLD_ASSERT(batch.changes.empty() || batch.changes.front().step > sender.closed_step,
+                 "a sender sends nothing for a step that it has closed");
+  KEYFOLD_ASSERT(std::ranges::is_sorted(batch.changes, {}, &Change::step), "a batch is in step order");
   sender.closed_step = batch.closed_step;
   if (!batch.changes.empty()) sender.batches.push_back(std::move(batch));
   has_news_ = true;
 }
 
+bool StepGate::has_changes() const {
+  return std::ranges::any_of(senders_, [](const Sender& sender) { return !sender.batches.empty(); });
+}
+
+std::size_t StepGate::slowest_count() const {
+  return static_cast<std::size_t>(std::ranges::count(senders_, closed_step(), &Sender::closed_step));
+}
+
+Step StepGate::closed_step() const { return std::ranges::min_element(senders_, {}, &Sender::closed_step)->closed_step; }
+
 Step StepGate::release(std::vector<Change>& ready) {
   has_news_ = false;
-  const Step closed_step = std::ranges::min_element(senders_, {}, &Sender::closed_step)->closed_step;
+  const Step closed = closed_step();
   ready.clear();
   // If the first step is long, only a piece of it is copied.
-  Step first_step = closed_step + 1;
+  Step first_step = closed + 1;
   for (const Sender& sender : senders_) {
     if (!sender.batches.empty()) first_step = std::min(first_step, sender.batches.front().changes[sender.taken].step);
   }
@@ -27,9 +43,9 @@ Step StepGate::release(std::vector<Change>& ready) {
       return first_step - 1;
     }
   }
-  for (Sender& sender : senders_) take(sender, closed_step + 1, ready.max_size(), ready);
+  for (Sender& sender : senders_) take(sender, closed + 1, ready.max_size(), ready);
   if (!std::ranges::is_sorted(ready, {}, &Change::step)) sort_by_step(ready);
-  return closed_step;
+  return closed;
 }
 
 bool StepGate::take(Sender& sender, Step last_step, std::size_t max_ready, std::vector<Change>& ready) {

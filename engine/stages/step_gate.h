@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "engine/run_context.h"
-#include "engine/runtime/exchange.h"
+#include "engine/stages/exchange.h"
 
 namespace keyfold {
 
@@ -20,6 +20,9 @@ class StepGate {
 
   void accept(Batch batch);
   [[nodiscard]] bool has_news() const { return has_news_; }
+  [[nodiscard]] bool has_changes() const;
+  // How many senders are furthest behind.
+  [[nodiscard]] std::size_t slowest_count() const;
   // Replaces `ready` with the changes that can be applied now, and returns the closed step.
   [[nodiscard]] Step release(std::vector<Change>& ready);
 
@@ -30,6 +33,7 @@ class StepGate {
     Step closed_step = kNoStep;
   };
 
+  [[nodiscard]] Step closed_step() const;
   // False if it had to leave some for lack of room.
   bool take(Sender& sender, Step last_step, std::size_t max_ready, std::vector<Change>& ready);
   void sort_by_step(std::vector<Change>& ready);

@@ -6,7 +6,13 @@
 
 namespace keyfold {
 
-TableStage::TableStage(const ShardContext& context, std::uint32_t table) : KeyedStage(context, table) {
+TableStage::TableStage(const ShardContext& context, std::uint32_t table)
+    : RoundStage(context, table),
+      context_(context),
+      table_(table),
+      stats_(context.stats.tables[table]),
+      saved_(context.run.checkpointer, table_owner(table)),
+      rows_(context, table, saved_) {
   const Plan& plan = context.run.plan;
   for (const std::uint32_t index : plan.nodes_of(table)) {
     const NodePlan& node = plan.nodes[index];
@@ -25,15 +31,18 @@ TableStage::TableStage(const ShardContext& context, std::uint32_t table) : Keyed
   }
 }
 
+Turn TableStage::run() { return driver_.run(*this); }
+
 bool TableStage::write(Ref ref, Op& op, const DecodedChunk& /*chunk*/) {
-  TableEntry& entry = keys_.entry(ref);
+  Entry& entry = rows_.entry(ref);
   if (op.kind == OpKind::kPatch) {
     if (op.handoff != nullptr && !op.handoff->is_ready.load(std::memory_order_acquire)) return false;
     const Row& stored = op.handoff != nullptr && op.handoff->row ? op.handoff->row : entry.row;
     if (stored || op.partial == PartialRow::kHasGaps)
       op.row = context_.run.patcher.complete(context_.shard, table_, op.partial, op.row, stored);
   }
-  if (entry.number == 0) give_number(entry);
+  KEYFOLD_ASSERT(op.row.key().bytes == rows_.keys().key(ref), "a row is stored under its own key");
+  if (entry.number == 0) assign_number(entry);
   if (entry.row.has_same_parts(op.row)) {
     stats_.unchanged.add();
   } else {
@@ -42,99 +51,131 @@ bool TableStage::write(Ref ref, Op& op, const DecodedChunk& /*chunk*/) {
   return true;
 }
 
-void TableStage::give(Ref ref, Handoff& handoff) {
-  if (ref != Arena::kNone) handoff.row = keys_.entry(ref).row.share();
+void TableStage::hand_off(Ref ref, Handoff& handoff) {
+  if (ref != Arena::kNone) handoff.row = rows_.entry(ref).row.share();
   handoff.is_ready.store(true, std::memory_order_release);
   context_.run.exchange.wake(handoff.receiver);
 }
 
 void TableStage::remove(Ref ref) {
-  TableEntry& entry = keys_.entry(ref);
+  Entry& entry = rows_.entry(ref);
   replace(ref, {});
   if (!entry.is_removed) removed_.push_back(ref);
   entry.is_removed = true;
 }
 
-void TableStage::close_step() {
-  for (const Ref ref : removed_) {
-    TableEntry& entry = keys_.entry(ref);
-    entry.is_removed = false;
-    if (is_held(ref)) continue;
-    free_numbers_.push_back(entry.number);
-    erase_key(ref);
+void TableStage::erase_unheld(Ref /*ref*/, std::string_view key) {
+  stats_.unchanged.add();
+  if (!root_routes_.empty()) send_to_roots(Change::Kind::kDeleteKey, Row(std::array{key}, false));
+}
+
+bool TableStage::execute(Round::Command command, WorkBudget& budget) {
+  if (command == Round::Command::kPrune) {
+    send_to_roots(Change::Kind::kPrune, {});
+    return true;
   }
+  const bool is_replayed = rows_.keys().scan(next_slot_to_replay_, budget, [this](Ref ref) {
+    Entry& entry = rows_.entry(ref);
+    assign_number(entry);
+    if (entry.row.is_visible()) send_change({context_.shard, entry.number}, {}, entry.row);
+  });
+  if (is_replayed) send_to_roots(Change::Kind::kCloseStep, {});
+  return is_replayed;
+}
+
+bool TableStage::close_step(WorkBudget& budget) {
+  const bool is_done = budget.walk(next_removed_, removed_.size(), [this](std::size_t index) {
+    const Ref ref = removed_[index];
+    Entry& entry = rows_.entry(ref);
+    entry.is_removed = false;
+    KEYFOLD_ASSERT(rows_.is_held(ref) == static_cast<bool>(entry.row), "a key has a row while a source holds it");
+    if (rows_.is_held(ref)) return;
+    free_numbers_.push_back(entry.number);
+    rows_.erase(ref);
+  });
+  if (!is_done) return false;
   removed_.clear();
+  next_removed_ = 0;
+  return true;
 }
 
 void TableStage::prefetch(std::span<const Op> upcoming, const DecodedChunk& /*chunk*/) const {
   const Op& op = upcoming[5];
   op.row.prefetch();
-  if (const Ref ref = keys_.guess(op.key_hash); ref != Arena::kNone) keys_.entry(ref).row.prefetch();
+  if (const Ref ref = rows_.keys().guess(op.key_hash); ref != Arena::kNone) rows_.entry(ref).row.prefetch();
 }
 
-void TableStage::erase_unheld(Ref /*ref*/, std::string_view key) {
-  stats_.unchanged.add();
-  if (!root_routes_.empty()) tell_roots(Change::Kind::kDoom, Row(std::array{key}, false));
+void TableStage::update_stats() {
+  const KeyMap<Entry>& keys = rows_.keys();
+  stats_.keys.set(keys.size());
+  stats_.bytes.set(keys.size_bytes() + row_bytes_);
+  // A saved row lacks its header and its own copy of the key.
+  const std::size_t unsaved_bytes = std::min(row_bytes_, keys.key_bytes() + (keys.size() * 8));
+  stats_.saved_bytes.set(keys.key_bytes() + (keys.size() * rows_.saved_bytes_per_key()) + row_bytes_ - unsaved_bytes);
 }
 
-void TableStage::obey(Round::Command command) {
-  if (command == Round::Command::kPrune) {
-    tell_roots(Change::Kind::kDoomAll, {});
+void TableStage::save(bool is_full) {
+  if (is_full) saved_.discard();
+  rows_.save(is_full, [this](Ref ref, ByteBuffer& out) {
+    const Row& row = rows_.entry(ref).row;
+    if (!row) return false;
+    put_flag(out, row.key().is_json);
+    for (PartIndex part = kValuePart; part < row.part_count(); ++part) put_bytes(out, row.part(part));
+    return true;
+  });
+  saved_.write();
+}
+
+void TableStage::restore(std::string_view key, std::uint64_t hash, std::string_view payload) {
+  const Ref ref = rows_.find_or_insert(key, hash);
+  Entry& entry = rows_.entry(ref);
+  row_bytes_ -= entry.row.size_bytes();
+  if (payload.empty()) {
+    rows_.discard(ref);
     return;
   }
-  keys_.for_each([this](Ref ref) {
-    TableEntry& entry = keys_.entry(ref);
-    give_number(entry);
-    if (entry.row.is_visible()) announce({context_.shard, entry.number}, {}, entry.row);
-  });
-  tell_roots(Change::Kind::kCloseStep, {});
-}
-
-bool TableStage::save_entry(Ref ref, ByteBuffer& out) const {
-  const Row& row = keys_.entry(ref).row;
-  if (!row) return false;
-  put_flag(out, row.key().is_json);
-  for (PartIndex part = kValuePart; part < row.part_count(); ++part) put_bytes(out, row.part(part));
-  return true;
-}
-
-void TableStage::restore_entry(Ref ref, WireReader& fields) {
+  WireReader fields(payload);
+  rows_.restore_holders(ref, fields);
   const bool key_is_json = fields.flag();
-  parts_.assign(1, keys_.key(ref));
+  parts_.assign(1, key);
   while (!fields.empty()) parts_.push_back(fields.bytes());
-  withdraw(ref);
-  row_bytes_ += (keys_.entry(ref).row = Row(parts_, key_is_json)).size_bytes();
+  entry.row = Row(parts_, key_is_json);
+  row_bytes_ += entry.row.size_bytes();
 }
 
-void TableStage::give_number(TableEntry& entry) {
+void TableStage::assign_number(Entry& entry) {
+  KEYFOLD_ASSERT(entry.number == 0, "a row is numbered once");
   if (free_numbers_.empty()) free_numbers_.push_back(++last_number_);
   entry.number = free_numbers_.back();
   free_numbers_.pop_back();
 }
 
-void TableStage::tell_roots(Change::Kind kind, const Row& row) {
+void TableStage::send_to_roots(Change::Kind kind, const Row& row) {
   for (const Outbox::Route route : root_routes_)
-    outbox_.send_local(route, {.step = step_, .row = row.share(), .kind = kind}, row.size_bytes());
+    outbox_.send_local(route, {.step = driver_.step(), .row = row.share(), .kind = kind}, row.size_bytes());
 }
 
 void TableStage::replace(Ref ref, Row row) {
-  TableEntry& entry = keys_.entry(ref);
-  mark_dirty(ref);
+  Entry& entry = rows_.entry(ref);
+  rows_.mark_dirty(ref);
   row_bytes_ += row.size_bytes() - entry.row.size_bytes();
   const Row none;
   if (entry.row.is_visible() || row.is_visible()) {
-    announce({context_.shard, entry.number}, entry.row.is_visible() ? entry.row : none, row.is_visible() ? row : none);
+    send_change({context_.shard, entry.number}, entry.row.is_visible() ? entry.row : none,
+                row.is_visible() ? row : none);
   } else if (row) {
-    tell_roots(Change::Kind::kDoom, row);
+    send_to_roots(Change::Kind::kDeleteKey, row);
   }
   entry.row = std::move(row);
 }
 
-void TableStage::announce(RowId id, const Row& old_row, const Row& new_row) {
+void TableStage::send_change(RowId id, const Row& old_row, const Row& new_row) {
+  const Step step = driver_.step();
   // Doubled, so that what the old row touches can come just before what the new one does.
-  JoinSender joins(outbox_, context_.run.plan.shard_count, step_, 2 * ordinal_);
+  const std::uint64_t ordinal = 2 * driver_.ordinal();
+  JoinSender joins(outbox_, context_.run.plan.shard_count, step, ordinal);
   for (const Outbox::Route route : document_routes_) {
-    outbox_.send_local(route, {.step = step_, .ordinal = 2 * ordinal_, .row = new_row.share(), .id = id},
+    outbox_.send_local(route, {.step = step, .ordinal = ordinal, .row = new_row.share(), .id = id},
                        new_row.size_bytes());
   }
   for (const ParentUse& use : parent_uses_) joins.replace_parent(use.route, use.match_part, id, old_row, new_row);

@@ -13,25 +13,29 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/stages/keyed_stage.h"
+#include "engine/stages/round_driver.h"
+#include "engine/stages/row_store.h"
 
 namespace keyfold {
 
-struct TableEntry {
-  Row row;
-  std::uint32_t number = 0;  // From 1.
-  std::uint16_t key_size = 0;
-  bool is_in_reset = false;
-  bool is_removed = false;  // In the open step.
-};
-
-class TableStage final : public KeyedStage<TableStage, TableEntry> {
+class TableStage final : public RoundStage {
  public:
   TableStage(const ShardContext& context, std::uint32_t table);
 
- private:
-  friend KeyedStage;
+  [[nodiscard]] Turn run() override;
+  void restore(std::string_view key, std::uint64_t hash, std::string_view payload) override;
+  void save(bool is_full) override;
 
+ private:
+  friend RoundDriver;
+
+  struct Entry {
+    Row row;
+    std::uint32_t number = 0;  // From 1.
+    std::uint16_t key_size = 0;
+    bool is_in_reset = false;
+    bool is_removed = false;  // In the open step.
+  };
   struct ParentUse {
     Outbox::Route route;
     PartIndex match_part;
@@ -41,36 +45,39 @@ class TableStage final : public KeyedStage<TableStage, TableEntry> {
     const NodePlan* node;
   };
 
+  // See RoundDriver.
   bool write(Ref ref, Op& op, const DecodedChunk& chunk);
-  void give(Ref ref, Handoff& handoff);
+  void hand_off(Ref ref, Handoff& handoff);
   void remove(Ref ref);
   void erase_unheld(Ref ref, std::string_view key);
-  void obey(Round::Command command);
-  void close_step();
+  bool execute(Round::Command command, WorkBudget& budget);
+  bool close_step(WorkBudget& budget);
   void prefetch(std::span<const Op> upcoming, const DecodedChunk& chunk) const;
-  [[nodiscard]] std::size_t size_bytes() const { return row_bytes_; }
+  void update_stats();
 
-  [[nodiscard]] std::size_t saved_bytes() const {
-    return row_bytes_ - std::min(row_bytes_, keys_.key_bytes() + (keys_.size() * 8));
-  }
-  bool save_entry(Ref ref, ByteBuffer& out) const;
-  void restore_entry(Ref ref, WireReader& fields);
-  void withdraw(Ref ref) { row_bytes_ -= keys_.entry(ref).row.size_bytes(); }
-
-  void give_number(TableEntry& entry);
+  void assign_number(Entry& entry);
   void replace(Ref ref, Row row);
-  void tell_roots(Change::Kind kind, const Row& row);
-  void announce(RowId id, const Row& old_row, const Row& new_row);
+  void send_to_roots(Change::Kind kind, const Row& row);
+  void send_change(RowId id, const Row& old_row, const Row& new_row);
+
+  const ShardContext& context_;
+  const std::uint32_t table_;
+  TableStats& stats_;
+  SavedEntries saved_;
+  RowStore<Entry> rows_;
+  std::size_t row_bytes_ = 0;
 
   std::vector<ParentUse> parent_uses_;
   std::vector<ChildUse> child_uses_;
   std::vector<Outbox::Route> document_routes_;
   std::vector<Outbox::Route> root_routes_;
-  std::vector<std::string_view> parts_;
+
   std::vector<Ref> removed_;
+  std::size_t next_removed_ = 0;
+  std::size_t next_slot_to_replay_ = 0;
   std::vector<std::uint32_t> free_numbers_;
   std::uint32_t last_number_ = 0;
-  std::size_t row_bytes_ = 0;
+  std::vector<std::string_view> parts_;
 };
 
 }  // namespace keyfold

@@ -1,10 +1,10 @@
 // A chunk after decoding: its records, and what each does to the tables, sorted by owning shard.
 //
-// One worker fills it. The sequencer then numbers its records' steps, and after that each shard
-// consumes its own lanes. It refers to no input bytes, so a step may hold it for any time.
+// It has one user at a time. A ChunkBuilder fills it, and nothing can be added after that. The sequencer then numbers
+// its records' steps. Last, all shards read it at once, and each consumes its own ops. It refers to no input bytes, so
+// a step may hold it for any time.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -13,11 +13,8 @@
 #include <vector>
 
 #include "engine/core/byte_buffer.h"
-#include "engine/core/hash.h"
-#include "engine/core/row.h"
 #include "engine/observer.h"
-#include "engine/plan.h"
-#include "engine/source.h"
+#include "engine/steps/op.h"
 
 namespace keyfold {
 
@@ -44,36 +41,17 @@ struct InputRecord {
   bool is_bad = false;
 };
 
-// Carries a stored row from its old key's shard to its new key's, for a partial row that changes key.
-struct Handoff {
-  Row row;
-  std::uint32_t receiver = 0;
-  std::atomic<bool> is_ready{false};  // Publishes `row`.
-};
-
-enum class OpKind : std::uint8_t { kPut, kPatch, kErase, kBeginReset, kEndReset };
-
-struct Op {
-  std::uint64_t key_hash = 0;
-  std::uint32_t key_offset = 0;
-  std::uint32_t value_offset = 0;  // This and `digest` for plain feeds only.
-  Digest digest;
-  Row row;                     // All other tables.
-  Handoff* handoff = nullptr;  // kErase gives; kPatch receives.
-  std::uint32_t value_size = 0;
-  std::uint32_t record = 0;
-  std::uint32_t ordinal = 0;  // Among all the chunk's ops.
-  std::uint16_t key_size = 0;
-  OpKind kind = OpKind::kPut;
-  PartialRow partial : 2 = PartialRow::kOmitsFields;
-  bool key_is_json : 1 = false;
-};
-
 // One file or connection. Its chunks share it, so that the sequencer can count its lines.
 struct Input {
   std::string name;
   std::uint64_t next_line = 1;
 };
+
+class DecodedChunk;
+
+// Called by the sequencer, in input order, when the chunk's first so many records are applied or skipped for good. It
+// may come twice, if the rest belong to a step that was still open.
+using OnApplied = std::function<void(const DecodedChunk&, std::uint32_t)>;
 
 class DecodedChunk {
  public:
@@ -91,113 +69,100 @@ class DecodedChunk {
     std::string text;
     std::uint64_t count;
   };
-  struct Claim {
+  // From this record on, the table's rows come from the database table of this full name.
+  struct Origin {
     std::uint32_t record;
     std::uint32_t table;
-    std::string origin;
+    std::string name;
   };
-  struct Inheritance {
+  // A partial row that needs the row stored under its old key.
+  struct KeyChange {
     std::uint32_t record;
     std::uint32_t table;
     std::unique_ptr<Handoff> handoff;
   };
 
-  explicit DecodedChunk(const Plan& plan);
-  void clear();
-
-  // Everything up to the next call belongs to this record.
-  void begin_record(std::uint32_t line) { records.push_back({.line = line}); }
-  void link_record(Link link, std::uint64_t tag = 0) {
-    records.back().link = link;
-    records.back().tag = tag;
+  [[nodiscard]] std::span<const InputRecord> records() const { return records_; }
+  // These four are in record order.
+  [[nodiscard]] std::span<const Fault> faults() const { return faults_; }
+  [[nodiscard]] std::span<const Notice> notices() const { return notices_; }
+  [[nodiscard]] std::span<const Origin> origins() const { return origins_; }
+  [[nodiscard]] std::span<const KeyChange> key_changes() const { return key_changes_; }
+  [[nodiscard]] bool has_only_ops() const {
+    return faults_.empty() && notices_.empty() && origins_.empty() && key_changes_.empty();
   }
-  // Takes back the current record, which has no ops: it is not a step.
-  void cancel_record() { records.pop_back(); }
-  // Voids the current record's ops.
-  void reject_record(std::uint32_t line, std::string cause, std::string_view text, bool continues_previous = false);
-  // Keeps the current record's text, to be reported if another record spoils its step.
-  void keep_record_text(std::string_view text);
-  void add_notice(std::uint32_t line, NoticeKind kind, std::string_view text);
-  // Says where the current record's table lives. Two origins for one table end the run.
-  void claim(std::uint32_t table, std::string_view origin);
 
-  [[nodiscard]] bool is_plain_feed(std::uint32_t table) const { return tables_[table].is_plain_feed; }
-
-  // For plain feeds. No value means a hidden row.
-  void put_value(std::uint32_t table, Key key, std::string_view value);
-  void put(std::uint32_t table, Row row);
-  // With `inherits`, the stored row is the one that the latest erase of this step removed from the table.
-  void patch(std::uint32_t table, Row partial, PartialRow kind, bool inherits);
-  void erase(std::uint32_t table, std::string_view key);
-  // Whatever the source holds in the table and does not put between these two is erased.
-  void begin_reset(std::uint32_t table) { broadcast(table, OpKind::kBeginReset); }
-  void end_reset(std::uint32_t table) { broadcast(table, OpKind::kEndReset); }
-
-  [[nodiscard]] std::span<Op> lane(std::uint32_t table, std::uint32_t shard) {
-    return lanes_[(table * shard_count_) + shard];
-  }
-  // The ops of records [first_record, end_record).
-  [[nodiscard]] std::span<Op> lane(std::uint32_t table, std::uint32_t shard, std::uint32_t first_record,
-                                   std::uint32_t end_record);
-  // By the lane's shard, once it has applied the chunk's last record.
-  void free_lane(std::uint32_t table, std::uint32_t shard) {
-    lanes_[(table * shard_count_) + shard] = std::vector<Op>();
-  }
-  [[nodiscard]] Op* find_erase(std::uint32_t table, std::uint32_t record);
+  // What records [first_record, end_record) do to one shard of a table.
+  [[nodiscard]] std::span<const Op> ops(std::uint32_t table, std::uint32_t shard, std::uint32_t first_record,
+                                        std::uint32_t end_record) const;
   [[nodiscard]] std::string_view key_of(const Op& op) const { return keys_.view(op.key_offset, op.key_size); }
   [[nodiscard]] std::string_view value_of(const Op& op) const { return values_.view(op.value_offset, op.value_size); }
-  [[nodiscard]] std::string_view kept_text(std::uint32_t record) const;
-  [[nodiscard]] Place place_of(std::uint32_t line) const;
-  [[nodiscard]] bool is_uneventful() const {
-    return faults.empty() && notices.empty() && claims.empty() && inheritances.empty();
-  }
+  // kNoStep for a record that is not applied.
+  [[nodiscard]] Step step_of(const Op& op) const { return steps_[op.record]; }
   [[nodiscard]] std::uint32_t op_count() const { return op_count_; }
+
+  // See ChunkBuilder for these.
+  [[nodiscard]] std::string_view kept_text(std::uint32_t record) const;
+  [[nodiscard]] std::string_view text_before_fault() const { return text_before_fault_; }
+  [[nodiscard]] std::uint64_t records_to_skip() const { return records_to_skip_; }
+  [[nodiscard]] std::uint64_t line_count() const { return line_count_; }
+  [[nodiscard]] std::uint64_t marker_count() const { return marker_count_; }
+  [[nodiscard]] std::uint64_t input_bytes() const { return input_bytes_; }
+
+  [[nodiscard]] Place place_of(std::uint32_t line) const { return {input_->name, first_line_ + line}; }
   [[nodiscard]] std::size_t size_bytes() const {
     return keys_.capacity() + values_.capacity() + (op_count_ * sizeof(Op));
   }
 
-  // Set by the decoder.
-  std::shared_ptr<Input> input;
-  // Called by the sequencer, in input order, when the chunk's first so many records are applied or
-  // skipped for good. It may come twice, if the rest belong to a step that was still open.
-  std::function<void(const DecodedChunk&, std::uint32_t)> on_applied;
-  std::uint64_t records_to_skip = 0;  // From here on, because an earlier run applied them.
-  std::uint64_t line_count = 0;
-  std::uint64_t marker_count = 0;  // Records that only shape steps, and are not counted as read.
-  std::uint64_t input_bytes = 0;
+  // Only the sequencer calls these. The first comes first, when the chunk's turn in its input has come.
+  void begin_sequencing();
+  [[nodiscard]] std::span<Step> steps_to_number() { return steps_; }
+  // Has the record's first free erase in the table fill `handoff`. False if it has none.
+  [[nodiscard]] bool link_erase(std::uint32_t table, std::uint32_t record, Handoff& handoff);
+  void report_applied(std::uint32_t record_count) const {
+    if (on_applied_) on_applied_(*this, record_count);
+  }
+  void never_report_applied() { on_applied_ = nullptr; }
 
-  std::vector<InputRecord> records;
-  std::vector<Fault> faults;
-  std::string text_before_fault;  // The input's lines before the first one's, for on_applied.
-  std::vector<Notice> notices;
-  std::vector<Claim> claims;
-  std::vector<Inheritance> inheritances;
+  // Only the shard that owns the ops calls these. It may move their rows out.
+  [[nodiscard]] std::span<Op> own_ops(std::uint32_t table, std::uint32_t shard, std::uint32_t first_record,
+                                      std::uint32_t end_record);
+  void free_ops(std::uint32_t table, std::uint32_t shard) { ops_[index_of(table, shard)] = std::vector<Op>(); }
 
-  // Set by the sequencer.
-  std::uint64_t first_line = 1;
-  std::vector<Step> steps;  // By record; kNoStep for one that is not applied.
+  // By its last user. The memory is kept, for a ChunkBuilder to fill again.
+  void clear();
 
  private:
-  struct TableRoute {
-    std::uint32_t partition_count;
-    bool is_plain_feed;
-  };
+  friend class ChunkBuilder;
 
-  [[nodiscard]] std::uint32_t current_record() const { return static_cast<std::uint32_t>(records.size() - 1); }
-  [[nodiscard]] std::uint32_t owner(std::uint32_t table, std::string_view key, std::uint64_t hash) const;
-  Op& add_op(std::uint32_t table, std::uint32_t shard, OpKind kind);
-
-  Op& add_keyed_op(std::uint32_t table, OpKind kind, std::string_view key);
-  void broadcast(std::uint32_t table, OpKind kind);
+  DecodedChunk(std::size_t table_count, std::uint32_t shard_count)
+      : shard_count_(shard_count), ops_(table_count * shard_count) {}
+  [[nodiscard]] std::size_t index_of(std::uint32_t table, std::uint32_t shard) const {
+    return (table * shard_count_) + shard;
+  }
 
   std::uint32_t shard_count_;
-  bool takes_digests_;
-  std::vector<TableRoute> tables_;
-  std::vector<std::vector<Op>> lanes_;
   std::uint32_t op_count_ = 0;
-  ByteBuffer keys_;  // Apart from the values, so that other cores fetch few lines.
+  std::vector<InputRecord> records_;
+  std::vector<std::vector<Op>> ops_;  // By table, then shard.
+  ByteBuffer keys_;                   // Apart from the values, so that other cores fetch few lines.
   ByteBuffer values_;
+  std::vector<Step> steps_;  // By record.
+
+  std::vector<Fault> faults_;
+  std::vector<Notice> notices_;
+  std::vector<Origin> origins_;
+  std::vector<KeyChange> key_changes_;
   std::vector<std::pair<std::size_t, std::size_t>> kept_texts_;  // By record: offset and size in `values_`.
+  std::string text_before_fault_;
+
+  std::shared_ptr<Input> input_;
+  OnApplied on_applied_;
+  std::uint64_t records_to_skip_ = 0;
+  std::uint64_t first_line_ = 1;
+  std::uint64_t line_count_ = 0;
+  std::uint64_t marker_count_ = 0;
+  std::uint64_t input_bytes_ = 0;
 };
 
 }  // namespace keyfold

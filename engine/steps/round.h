@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "engine/runtime/credits.h"
 #include "engine/steps/barrier.h"
+#include "engine/steps/credits.h"
 #include "engine/steps/decoded_chunk.h"
 
 namespace keyfold {
@@ -22,7 +22,7 @@ struct Segment {
 struct Round {
   enum class Command : std::uint8_t {
     kNone,
-    kAnnounceRows,  // Pass on the rows that were restored.
+    kReplayRows,  // Pass on the rows that were restored.
     kPrune,
   };
 

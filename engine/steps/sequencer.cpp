@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/core/assert.h"
+
 namespace keyfold {
 
 Sequencer::Sequencer(const RunContext& run, const Timeline& start)
@@ -18,14 +20,16 @@ Sequencer::Sequencer(const RunContext& run, const Timeline& start)
   if (restored_step != kNoStep) {
     closed_step_ = clock_.closed_step();
     first_round_ = std::make_shared<Round>(
-        Round{.closed_step = closed_step_, .command = Round::Command::kAnnounceRows, .command_step = restored_step});
+        Round{.closed_step = closed_step_, .command = Round::Command::kReplayRows, .command_step = restored_step});
     has_unsaved_changes_ = start.is_window_open;
   }
 }
 
 void Sequencer::accept(InputEvent event) {
+  KEYFOLD_ASSERT(event.number >= next_number_, "each event comes once");
   const std::size_t index = event.number - next_number_;
   if (index >= waiting_.size()) waiting_.resize(index + 1);
+  KEYFOLD_ASSERT(!waiting_[index], "each event has its own number");
   waiting_[index] = std::move(event);
 }
 
@@ -42,6 +46,7 @@ std::shared_ptr<Round> Sequencer::next_round() {
     ++next_number_;
     // A chunk that only extends an open step gives its credit back here, so a step may be any size.
     if (round->segments.empty() && round->closed_step == closed_step_ && !barrier_) continue;
+    KEYFOLD_ASSERT(round->closed_step >= closed_step_, "a closed step stays closed");
     closed_step_ = round->closed_step;
     return round;
   }

@@ -10,22 +10,12 @@
 #include <vector>
 
 #include "engine/run_context.h"
+#include "engine/steps/input_event.h"
 #include "engine/steps/round.h"
 #include "engine/steps/step_assembler.h"
 #include "engine/steps/step_clock.h"
 
 namespace keyfold {
-
-// One numbered position in the run's input. A single sequence numbers those of all sources.
-struct InputEvent {
-  enum class Kind : std::uint8_t { kChunk, kEndOfSource, kCaughtUp, kEndOfWindow, kCheckpoint, kEndOfRun };
-
-  std::uint64_t number = 0;
-  Kind kind = Kind::kChunk;
-  std::uint32_t source = 0;
-  std::shared_ptr<DecodedChunk> chunk;
-  Credit credit;
-};
 
 class Sequencer {
  public:

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "engine/core/assert.h"
+
 namespace keyfold {
 
 StepAssembler::StepAssembler(const Plan& plan, StepClock& clock, Observer& observer, SourceStats& stats,
@@ -15,26 +17,22 @@ StepAssembler::StepAssembler(const Plan& plan, StepClock& clock, Observer& obser
 bool StepAssembler::accept(std::shared_ptr<DecodedChunk> chunk, std::vector<Segment>& out) {
   chunk_ = std::move(chunk);
   out_ = &out;
-  next_fault_ = next_notice_ = next_claim_ = next_inheritance_ = 0;
-  if (chunk_->input) {
-    chunk_->first_line = chunk_->input->next_line;
-    chunk_->input->next_line += chunk_->line_count;
-  }
+  next_fault_ = next_notice_ = next_origin_ = next_key_change_ = 0;
+  chunk_->begin_sequencing();
 
-  const auto record_count = static_cast<std::uint32_t>(chunk_->records.size());
-  chunk_->steps.assign(record_count, kNoStep);
+  const auto record_count = static_cast<std::uint32_t>(chunk_->records().size());
   const std::uint32_t skipped_count = skip_applied_records();
   std::uint32_t record = skipped_count;
-  if (open_ == Open::kNothing && !is_halted_ && chunk_->is_uneventful()) record = take_lone_records(record);
+  if (open_ == Open::kNothing && !is_halted_ && chunk_->has_only_ops()) record = take_lone_records(record);
   for (; record < record_count && !is_halted_; ++record) {
-    if (next_notice_ < chunk_->notices.size()) report_notices(record);
+    if (next_notice_ < chunk_->notices().size()) report_notices(record);
     take_record(record);
   }
   if (!is_halted_) report_notices(record_count);
-  stats_.records.add(record - std::min<std::uint64_t>(record, skipped_count + chunk_->marker_count));
-  stats_.bytes.add(chunk_->input_bytes);
+  stats_.records.add(record - std::min<std::uint64_t>(record, skipped_count + chunk_->marker_count()));
+  stats_.bytes.add(chunk_->input_bytes());
 
-  if (chunk_->on_applied && held_.empty() && records_to_skip_ == 0) chunk_->on_applied(*chunk_, first_open_);
+  if (held_.empty() && records_to_skip_ == 0) chunk_->report_applied(first_open_);
   if (first_open_ > 0) out.push_back({chunk_, 0, first_open_});
   // A chunk of no records waits too, so that its position does not overtake the open step's.
   if (first_open_ < record_count || !held_.empty()) held_.push_back({chunk_, first_open_, record_count});
@@ -46,7 +44,7 @@ bool StepAssembler::accept(std::shared_ptr<DecodedChunk> chunk, std::vector<Segm
 bool StepAssembler::end_input(std::vector<Segment>& out) {
   out_ = &out;
   if (open_ == Open::kBegun) {
-    for (const Segment& segment : held_) segment.chunk->on_applied = nullptr;  // A later run may find its commit.
+    for (const Segment& segment : held_) segment.chunk->never_report_applied();  // A later run may find its commit.
     close_uncommitted(0);
   }
   if (open_ == Open::kTagged) close(0);
@@ -54,25 +52,25 @@ bool StepAssembler::end_input(std::vector<Segment>& out) {
 }
 
 std::uint32_t StepAssembler::skip_applied_records() {
-  records_to_skip_ += chunk_->records_to_skip;
+  records_to_skip_ += chunk_->records_to_skip();
   if (records_to_skip_ == 0) return 0;
-  first_open_ = static_cast<std::uint32_t>(std::min<std::uint64_t>(records_to_skip_, chunk_->records.size()));
+  first_open_ = static_cast<std::uint32_t>(std::min<std::uint64_t>(records_to_skip_, chunk_->records().size()));
   records_to_skip_ -= first_open_;
   const auto count_skipped = [this](const auto& items) {
     return static_cast<std::size_t>(
         std::ranges::count_if(items, [this](const auto& item) { return item.record < first_open_; }));
   };
-  next_fault_ = count_skipped(chunk_->faults);
-  next_notice_ = count_skipped(chunk_->notices);
-  next_claim_ = count_skipped(chunk_->claims);
-  next_inheritance_ = count_skipped(chunk_->inheritances);
+  next_fault_ = count_skipped(chunk_->faults());
+  next_notice_ = count_skipped(chunk_->notices());
+  next_origin_ = count_skipped(chunk_->origins());
+  next_key_change_ = count_skipped(chunk_->key_changes());
   return first_open_;
 }
 
 // What take_record() would do for the usual chunk, in which each record is a step.
 std::uint32_t StepAssembler::take_lone_records(std::uint32_t record) {
-  const std::span<const InputRecord> records = chunk_->records;
-  Step* const steps = chunk_->steps.data();
+  const std::span<const InputRecord> records = chunk_->records();
+  Step* const steps = chunk_->steps_to_number().data();
   StepClock clock = clock_;
   for (; record < records.size() && records[record].link == Link::kAlone; ++record) steps[record] = clock.next();
   clock_ = clock;
@@ -81,13 +79,13 @@ std::uint32_t StepAssembler::take_lone_records(std::uint32_t record) {
 }
 
 void StepAssembler::take_record(std::uint32_t record) {
-  const InputRecord& input = chunk_->records[record];
+  const InputRecord& input = chunk_->records()[record];
   const bool has_no_step = input.link == Link::kUnreadable || input.link == Link::kBreak;
 
   if (open_ == Open::kTagged && input.link != Link::kUnreadable) {
     if (input.link == Link::kBreak || (input.link == Link::kTagged && input.tag == tag_)) {
-      is_spoiled_ = is_spoiled_ || !doubts_.empty();
-      report(doubts_);
+      is_spoiled_ = is_spoiled_ || !pending_faults_.empty();
+      report(pending_faults_);
     } else {
       close(record);
     }
@@ -101,8 +99,8 @@ void StepAssembler::take_record(std::uint32_t record) {
     // Where transactions are marked, an unreadable record may have been the mark.
     if (input.link == Link::kBegin || (has_no_step && memory_.marks_transactions)) open(Open::kBegun, record);
   }
-  if (next_claim_ < chunk_->claims.size()) check_claims(record);
-  if (next_inheritance_ < chunk_->inheritances.size()) link_inheritances(record);
+  if (next_origin_ < chunk_->origins().size()) check_origins(record);
+  if (next_key_change_ < chunk_->key_changes().size()) link_key_changes(record);
   if (input.is_bad && !is_halted_) take_fault(record);
   if (is_halted_) return;
 
@@ -114,62 +112,59 @@ void StepAssembler::take_record(std::uint32_t record) {
 }
 
 void StepAssembler::take_fault(std::uint32_t record) {
-  doubts_.push_back({chunk_, &chunk_->faults[next_fault_++]});
-  if (open_ == Open::kTagged && chunk_->records[record].link == Link::kUnreadable) return;
-  is_spoiled_ = is_spoiled_ || chunk_->records[record].link != Link::kSkippable;
-  report(doubts_);
+  pending_faults_.push_back({chunk_, &chunk_->faults()[next_fault_++]});
+  if (open_ == Open::kTagged && chunk_->records()[record].link == Link::kUnreadable) return;
+  is_spoiled_ = is_spoiled_ || chunk_->records()[record].link != Link::kSkippable;
+  report(pending_faults_);
 }
 
-void StepAssembler::check_claims(std::uint32_t record) {
-  for (; next_claim_ < chunk_->claims.size() && chunk_->claims[next_claim_].record == record; ++next_claim_) {
-    const DecodedChunk::Claim& claim = chunk_->claims[next_claim_];
-    std::string& origin = memory_.origins[claim.table];
-    if (origin.empty()) origin = claim.origin;
-    if (origin == claim.origin || is_halted_) continue;
-    reject(chunk_->place_of(chunk_->records[record].line),
+void StepAssembler::check_origins(std::uint32_t record) {
+  for (; next_origin_ < chunk_->origins().size() && chunk_->origins()[next_origin_].record == record; ++next_origin_) {
+    const DecodedChunk::Origin& seen = chunk_->origins()[next_origin_];
+    std::string& origin = memory_.origins[seen.table];
+    if (origin.empty()) origin = seen.name;
+    if (origin == seen.name || is_halted_) continue;
+    reject(chunk_->place_of(chunk_->records()[record].line),
            fmt::format("table '{}' would mix the rows of {} and {}; choose one by its full name, as in "
                        "[table.\"{}\"] or feed --table {}",
-                       plan_.tables[claim.table].name, origin, claim.origin, origin, origin),
+                       plan_.tables[seen.table].name, origin, seen.name, origin, origin),
            chunk_->kept_text(record), true);
+  }
+}
+
+void StepAssembler::link_key_changes(std::uint32_t record) {
+  const std::span<const DecodedChunk::KeyChange> changes = chunk_->key_changes();
+  for (; next_key_change_ < changes.size() && changes[next_key_change_].record == record; ++next_key_change_) {
+    const DecodedChunk::KeyChange& change = changes[next_key_change_];
+    if (!chunk_->records()[record].is_bad && !link_erase(change))
+      change.handoff->is_ready.store(true, std::memory_order_relaxed);
   }
 }
 
 // The erase is in the same record or the one before. Either way it is in the open step, so no
 // shard can have read it yet.
-void StepAssembler::link_inheritances(std::uint32_t record) {
-  auto& inheritances = chunk_->inheritances;
-  for (; next_inheritance_ < inheritances.size() && inheritances[next_inheritance_].record == record;
-       ++next_inheritance_) {
-    const DecodedChunk::Inheritance& heir = inheritances[next_inheritance_];
-    if (chunk_->records[record].is_bad) continue;
-    Op* erase = chunk_->find_erase(heir.table, record);
-    if (erase == nullptr && record > first_open_ && !chunk_->records[record - 1].is_bad) {
-      erase = chunk_->find_erase(heir.table, record - 1);
-    } else if (erase == nullptr && record == 0) {
-      const auto previous =
-          std::find_if(held_.rbegin(), held_.rend(), [](const Segment& held) { return held.end_record > 0; });
-      if (previous != held_.rend() && !previous->chunk->records.back().is_bad) {
-        erase = previous->chunk->find_erase(heir.table, previous->end_record - 1);
-      }
-    }
-    if (erase != nullptr) {
-      erase->handoff = heir.handoff.get();
-    } else {
-      heir.handoff->is_ready.store(true, std::memory_order_relaxed);
-    }
-  }
+bool StepAssembler::link_erase(const DecodedChunk::KeyChange& change) {
+  const auto link = [&change](DecodedChunk& chunk, std::uint32_t record) {
+    return !chunk.records()[record].is_bad && chunk.link_erase(change.table, record, *change.handoff);
+  };
+  if (link(*chunk_, change.record)) return true;
+  if (change.record > 0) return change.record > first_open_ && link(*chunk_, change.record - 1);
+  const auto previous =
+      std::find_if(held_.rbegin(), held_.rend(), [](const Segment& held) { return held.end_record > 0; });
+  return previous != held_.rend() && link(*previous->chunk, previous->end_record - 1);
 }
 
 void StepAssembler::report_notices(std::uint32_t record) {
-  for (; next_notice_ < chunk_->notices.size() && chunk_->notices[next_notice_].record <= record; ++next_notice_) {
-    const DecodedChunk::Notice& notice = chunk_->notices[next_notice_];
+  for (; next_notice_ < chunk_->notices().size() && chunk_->notices()[next_notice_].record <= record; ++next_notice_) {
+    const DecodedChunk::Notice& notice = chunk_->notices()[next_notice_];
     observer_.notice(chunk_->place_of(notice.line), notice.kind, notice.text, notice.count);
   }
 }
 
 void StepAssembler::open(Open kind, std::uint32_t record) {
+  KEYFOLD_ASSERT(open_ == Open::kNothing && !is_spoiled_, "a source has one open step");
   open_ = kind;
-  tag_ = chunk_->records[record].tag;
+  tag_ = chunk_->records()[record].tag;
   memory_.marks_transactions = memory_.marks_transactions || kind == Open::kBegun;
 }
 
@@ -179,17 +174,17 @@ void StepAssembler::close(std::uint32_t end_record) {
     if (chunk_) report_skipped(*chunk_, first_open_, end_record);
   }
   const Step step = is_spoiled_ ? kNoStep : clock_.next();
-  if (!doubts_.empty() && !plan_.skips_bad_input) end_record = end_before(doubts_.front());
+  if (!pending_faults_.empty() && !plan_.skips_bad_input) end_record = end_before(pending_faults_.front());
   assign(end_record, step);
-  if (!doubts_.empty()) report(doubts_);
+  if (!pending_faults_.empty()) report(pending_faults_);
 }
 
 // Shortens the open step, so that a resumed run meets the bad record again. Gives its end in the current chunk.
-std::uint32_t StepAssembler::end_before(const HeldFault& doubt) {
-  if (doubt.chunk == chunk_) return doubt.fault->record;
-  while (held_.back().chunk != doubt.chunk) held_.pop_back();
-  held_.back().end_record = doubt.fault->record;
-  if (chunk_) chunk_->on_applied = nullptr;
+std::uint32_t StepAssembler::end_before(const HeldFault& held) {
+  if (held.chunk == chunk_) return held.fault->record;
+  while (held_.back().chunk != held.chunk) held_.pop_back();
+  held_.back().end_record = held.fault->record;
+  if (chunk_) chunk_->never_report_applied();
   return 0;
 }
 
@@ -197,7 +192,7 @@ void StepAssembler::close_uncommitted(std::uint32_t end_record) {
   if (!is_spoiled_) {
     const DecodedChunk& chunk = held_.empty() ? *chunk_ : *held_.front().chunk;
     const std::uint32_t begin = held_.empty() ? first_open_ : held_.front().first_record;
-    reject(chunk.place_of(chunk.records[begin].line), "the transaction that begins here has no commit", {},
+    reject(chunk.place_of(chunk.records()[begin].line), "the transaction that begins here has no commit", {},
            !plan_.skips_bad_input);
     is_spoiled_ = true;
   }
@@ -207,12 +202,13 @@ void StepAssembler::close_uncommitted(std::uint32_t end_record) {
 void StepAssembler::assign(std::uint32_t end_record, Step step) {
   const auto number = [step](DecodedChunk& chunk, std::uint32_t first, std::uint32_t end) {
     for (std::uint32_t record = first; record < end; ++record) {
-      if (!chunk.records[record].is_bad) chunk.steps[record] = step;
+      KEYFOLD_ASSERT(chunk.steps_to_number()[record] == kNoStep, "a record is in one step");
+      if (!chunk.records()[record].is_bad) chunk.steps_to_number()[record] = step;
     }
   };
   for (Segment& segment : held_) {
     number(*segment.chunk, segment.first_record, segment.end_record);
-    if (segment.chunk->on_applied) segment.chunk->on_applied(*segment.chunk, segment.end_record);
+    segment.chunk->report_applied(segment.end_record);
     if (step != kNoStep) out_->push_back(std::move(segment));
   }
   held_.clear();
@@ -243,8 +239,8 @@ void StepAssembler::reject(Place place, std::string_view cause, std::string_view
 
 void StepAssembler::report_skipped(const DecodedChunk& chunk, std::uint32_t first_record, std::uint32_t end_record) {
   for (std::uint32_t record = first_record; record < end_record; ++record) {
-    if (chunk.records[record].is_bad || chunk.kept_text(record).empty()) continue;
-    observer_.drop_with_bad_record(chunk.place_of(chunk.records[record].line),
+    if (chunk.records()[record].is_bad || chunk.kept_text(record).empty()) continue;
+    observer_.drop_with_bad_record(chunk.place_of(chunk.records()[record].line),
                                    "skipped with a bad record of the same transaction", chunk.kept_text(record));
   }
 }

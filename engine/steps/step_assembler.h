@@ -45,14 +45,15 @@ class StepAssembler {
   [[nodiscard]] std::uint32_t take_lone_records(std::uint32_t record);
   void take_record(std::uint32_t record);
   void take_fault(std::uint32_t record);
-  void check_claims(std::uint32_t record);
-  void link_inheritances(std::uint32_t record);
+  void check_origins(std::uint32_t record);
+  void link_key_changes(std::uint32_t record);
+  [[nodiscard]] bool link_erase(const DecodedChunk::KeyChange& change);
   void report_notices(std::uint32_t record);
 
   void open(Open kind, std::uint32_t record);
   // Ends the open step before `end_record`.
   void close(std::uint32_t end_record);
-  [[nodiscard]] std::uint32_t end_before(const HeldFault& doubt);
+  [[nodiscard]] std::uint32_t end_before(const HeldFault& held);
   void close_uncommitted(std::uint32_t end_record);
   void assign(std::uint32_t end_record, Step step);
   void report(std::vector<HeldFault>& faults);
@@ -74,15 +75,15 @@ class StepAssembler {
   std::vector<Segment> held_;
   std::uint32_t first_open_ = 0;
   bool is_spoiled_ = false;
-  std::vector<HeldFault> doubts_;  // Unreadable records that spoil the open step only if it goes on.
+  std::vector<HeldFault> pending_faults_;  // Unreadable records that spoil the open step only if it goes on.
 
   // Valid during accept().
   std::shared_ptr<DecodedChunk> chunk_;
   std::vector<Segment>* out_ = nullptr;
   std::size_t next_fault_ = 0;
   std::size_t next_notice_ = 0;
-  std::size_t next_claim_ = 0;
-  std::size_t next_inheritance_ = 0;
+  std::size_t next_origin_ = 0;
+  std::size_t next_key_change_ = 0;
 };
 
 }  // namespace keyfold

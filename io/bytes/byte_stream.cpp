@@ -5,7 +5,7 @@
 
 #include <cerrno>
 
-#include "engine/runtime/stop_signal.h"
+#include "engine/core/stop_signal.h"
 
 namespace keyfold {
 namespace {

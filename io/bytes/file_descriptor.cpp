@@ -7,8 +7,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdio>
-#include <filesystem>
 #include <system_error>
 
 namespace keyfold {
@@ -61,12 +59,6 @@ std::string FileDescriptor::read_at(std::uint64_t offset, std::size_t size) cons
 
 void FileDescriptor::sync(std::string_view name) const {
   if (::fdatasync(number_) != 0) throw_file_error("cannot write to", name);
-}
-
-void rename_durably(const std::string& from, const std::string& to) {
-  if (::rename(from.c_str(), to.c_str()) != 0) throw_file_error("cannot rename", from);
-  const std::string folder = std::filesystem::absolute(to).parent_path();
-  if (::fsync(open_file(folder, O_RDONLY | O_DIRECTORY).number()) != 0) throw_file_error("cannot write to", folder);
 }
 
 void write_all(int descriptor, std::string_view bytes, std::string_view name) {

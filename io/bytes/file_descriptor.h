@@ -39,9 +39,6 @@ class FileDescriptor {
   int number_ = -1;
 };
 
-// Returns once the new name is on disk.
-void rename_durably(const std::string& from, const std::string& to);
-
 // `name` is for the error message.
 void write_all(int descriptor, std::string_view bytes, std::string_view name);
 

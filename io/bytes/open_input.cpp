@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "engine/runtime/stop_signal.h"
+#include "engine/core/stop_signal.h"
 #include "io/bytes/buffered_window.h"
 #include "io/bytes/decoding_stream.h"
 #include "io/bytes/mapped_window.h"

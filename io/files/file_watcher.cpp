@@ -8,7 +8,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "engine/runtime/stop_signal.h"
+#include "engine/core/stop_signal.h"
 
 namespace keyfold {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "engine/core/stop_signal.h"
 #include "engine/core/stopwatch.h"
-#include "engine/runtime/stop_signal.h"
 #include "io/errors.h"
 #include "io/files/file_list.h"
 #include "io/files/file_source.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "engine/runtime/stop_signal.h"
+#include "engine/core/stop_signal.h"
 #include "io/bytes/open_input.h"
 #include "io/errors.h"
 #include "io/log.h"
@@ -51,14 +51,14 @@ std::vector<Match> match_content(const std::string& path, const FileLedger& ledg
 class Planner {
  public:
   Planner(const std::vector<std::string>& paths, const FileLedger& ledger, bool is_followed)
-      : ledger_(ledger), is_followed_(is_followed), is_claimed_(ledger.size()), is_copy_(paths.size()) {
+      : ledger_(ledger), is_followed_(is_followed), is_assigned_(ledger.size()), is_copy_(paths.size()) {
     for (const std::string& path : paths) files_.push_back({path});
   }
 
   std::vector<PlannedFile> plan() {
-    claim_by_stamp();
+    recognise_by_stamp();
     for (std::size_t index = 0; index < files_.size(); ++index) {
-      if (!files_[index].entry && FileStamp::of(files_[index].path)) claim_by_content(index);
+      if (!files_[index].entry && FileStamp::of(files_[index].path)) recognise_by_content(index);
     }
     const FileMark& last = ledger_.back();
     const auto position = std::ranges::find(files_, ledger_.size() - 1, &PlannedFile::entry);
@@ -78,27 +78,27 @@ class Planner {
   }
 
  private:
-  void claim(PlannedFile& file, std::size_t entry, bool is_longer) {
-    is_claimed_[entry] = true;
+  void assign(PlannedFile& file, std::size_t entry, bool is_longer) {
+    is_assigned_[entry] = true;
     file.entry = entry;
     file.is_done = ledger_[entry].is_finished && !is_longer;
   }
 
-  void claim_by_stamp() {
+  void recognise_by_stamp() {
     std::multimap<FileStamp, std::size_t> entries;
     for (std::size_t entry = 0; entry < ledger_.size(); ++entry) entries.emplace(ledger_[entry].stamp, entry);
     for (PlannedFile& file : files_) {
       const std::optional<FileStamp> stamp = FileStamp::of(file.path);
       const auto found = stamp ? entries.lower_bound(*stamp) : entries.end();
       if (found == entries.end() || found->first != stamp) continue;
-      claim(file, found->second, false);
+      assign(file, found->second, false);
       entries.erase(found);
     }
   }
 
   // A longer file continues an entry only if that is the last, or is this very file. Otherwise it
   // is a new one that happens to start the same.
-  void claim_by_content(std::size_t index) {
+  void recognise_by_content(std::size_t index) {
     PlannedFile& file = files_[index];
     const FileStamp stamp = FileStamp::of(file.path).value_or(FileStamp{});
     std::optional<Match> best;
@@ -109,9 +109,9 @@ class Planner {
       is_kept_copy = is_kept_copy || (!match.is_longer && is_named_after(file.path, mark));
       const bool may_continue = match.entry + 1 == ledger_.size() || mark.stamp.is_same_file(stamp);
       const bool is_better = !best || mark.known_bytes > ledger_[best->entry].known_bytes;
-      if (!is_claimed_[match.entry] && (!match.is_longer || may_continue) && is_better) best = match;
+      if (!is_assigned_[match.entry] && (!match.is_longer || may_continue) && is_better) best = match;
     }
-    if (best) claim(file, best->entry, best->is_longer);
+    if (best) assign(file, best->entry, best->is_longer);
     // A followed file's copy may be longer or shorter than what was read of it.
     const std::string head = best || !is_followed_ ? "" : read_head(file.path);
     const auto is_original = [&](const FileMark& mark) {
@@ -153,8 +153,8 @@ class Planner {
   const FileLedger& ledger_;
   bool is_followed_;
   std::vector<PlannedFile> files_;
-  std::vector<bool> is_claimed_;  // By entry.
-  std::vector<bool> is_copy_;     // By file.
+  std::vector<bool> is_assigned_;  // By entry.
+  std::vector<bool> is_copy_;      // By file.
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <system_error>
 
-#include "engine/runtime/stop_signal.h"
+#include "engine/core/stop_signal.h"
 #include "io/bytes/growing_file.h"
 #include "io/bytes/head_start.h"
 #include "io/bytes/open_input.h"
@@ -119,15 +119,15 @@ OnApplied TrackedFile::on_cut(const TextCut& cut) {
   if (!files_.text.context.keeps_position || !has_position_ || !cut.is_between_records) return nullptr;
   return [record = recorder(), before, after = mark_, digest_before, head = head_](const DecodedChunk& chunk,
                                                                                    std::uint32_t count) {
-    if (count == chunk.records.size()) record(after);
-    if (count == chunk.records.size() || count == 0) return;
+    if (count == chunk.records().size()) record(after);
+    if (count == chunk.records().size() || count == 0) return;
     FileMark mark = before;
     mark.records_to_skip = count;
     // A bad record may yet be mended, so it must not become part of the file's identity.
-    if (const std::uint64_t sound_bytes = mark.offset + chunk.text_before_fault.size();
-        !chunk.faults.empty() && sound_bytes > 0) {
+    if (const std::uint64_t sound_bytes = mark.offset + chunk.text_before_fault().size();
+        !chunk.faults().empty() && sound_bytes > 0) {
       RunningDigest digest = *digest_before;
-      digest.add(chunk.text_before_fault);
+      digest.add(chunk.text_before_fault());
       mark.known_bytes = sound_bytes;
       mark.digest = digest.digest();
       mark.head = digest_of(std::string_view(head).substr(0, sound_bytes));

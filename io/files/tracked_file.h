@@ -15,7 +15,7 @@ struct FileSet {
   explicit FileSet(const SourceContext& context) : text(context) {}
 
   TextSource text;
-  FileLedger applied;           // Changed only through DecodedChunk::on_applied.
+  FileLedger applied;           // Changed only through OnApplied.
   std::size_t begun_count = 0;  // The ledger's size once everything submitted is applied.
 };
 

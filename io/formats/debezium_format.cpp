@@ -58,7 +58,7 @@ class DebeziumDecoder final : public RecordDecoder {
  public:
   explicit DebeziumDecoder(const DecodeSpec& spec) : spec_(spec) {}
 
-  void decode(JsonValue record, RowRouter& rows, DecodedChunk& out) override {
+  void decode(JsonValue record, RowRouter& rows, ChunkBuilder& out) override {
     Event event = read_event(record);
     if (const JsonValue payload = event.op ? JsonValue() : fields_.payload.find(record)) {
       record = payload;
@@ -84,7 +84,7 @@ class DebeziumDecoder final : public RecordDecoder {
     if (RowShaper* table = table_of(event, origin, rows, out)) apply(event, *table, out);
   }
 
-  void link_unreadable(std::string_view text, DecodedChunk& out) override {
+  void link_unreadable(std::string_view text, ChunkBuilder& out) override {
     constexpr std::string_view kField = R"("txId":)";
     out.link_record(Link::kUnreadable);
     const std::size_t field = text.find(kField);
@@ -108,14 +108,14 @@ class DebeziumDecoder final : public RecordDecoder {
   }
 
   // Dumps of a connector's topics often hold these too.
-  static bool skip_housekeeping(JsonValue record, DecodedChunk& out) {
+  static bool skip_housekeeping(JsonValue record, ChunkBuilder& out) {
     if (record["status"].equals("BEGIN")) return true;
     if (!record["ddl"]) return false;
-    out.add_notice(out.records.back().line, NoticeKind::kWarnOnce, "ignoring schema changes");
+    out.add_notice(out.record_line(), NoticeKind::kWarnOnce, "ignoring schema changes");
     return true;
   }
 
-  RowShaper* table_of(const Event& event, const Origin& origin, RowRouter& rows, DecodedChunk& out) {
+  RowShaper* table_of(const Event& event, const Origin& origin, RowRouter& rows, ChunkBuilder& out) {
     if (spec_.routing.table_from) return rows.table_of(event.after.is_object() ? event.after : event.before, out);
     if (!origin.table.is_string()) {
       if (!spec_.routing.table) throw BadRecord("the event has no 'source.table'; give the source a `table`");
@@ -126,7 +126,7 @@ class DebeziumDecoder final : public RecordDecoder {
     return rows.table_named(schema.is_string() ? schema.text(schema_) : "", origin.table.text(table_), out);
   }
 
-  static void apply(const Event& event, RowShaper& table, DecodedChunk& out) {
+  static void apply(const Event& event, RowShaper& table, ChunkBuilder& out) {
     const std::string_view op = event.op.raw();
     if (op == R"("u")" || op == R"("c")" || op == R"("r")") {
       require_object(event.after, "'after'");

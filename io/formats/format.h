@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/steps/decoded_chunk.h"
+#include "engine/steps/chunk_builder.h"
 #include "io/framing/sse_framer.h"
 #include "io/rows/row_router.h"
 
@@ -37,9 +37,9 @@ class RecordDecoder {
  public:
   virtual ~RecordDecoder() = default;
   // Adds to the chunk's current record, or cancels it. Throws BadRecord.
-  virtual void decode(JsonValue record, RowRouter& rows, DecodedChunk& out) = 0;
+  virtual void decode(JsonValue record, RowRouter& rows, ChunkBuilder& out) = 0;
   // Links a record that could not be parsed to its transaction, as far as its text tells.
-  virtual void link_unreadable(std::string_view /*text*/, DecodedChunk& /*out*/) {}
+  virtual void link_unreadable(std::string_view /*text*/, ChunkBuilder& /*out*/) {}
 };
 
 enum class Framing : std::uint8_t { kByContent, kJson, kSse };

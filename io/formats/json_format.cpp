@@ -12,7 +12,7 @@ class JsonDecoder final : public RecordDecoder {
  public:
   explicit JsonDecoder(const DecodeSpec& spec) : spec_(spec) {}
 
-  void decode(JsonValue record, RowRouter& rows, DecodedChunk& out) override {
+  void decode(JsonValue record, RowRouter& rows, ChunkBuilder& out) override {
     if (spec_.splits_arrays()) require_object(record, "a record");
     if (spec_.snapshots) rows.begin_reset(out);
     if (spec_.records.empty()) {
@@ -24,7 +24,7 @@ class JsonDecoder final : public RecordDecoder {
   }
 
  private:
-  void put_held_rows(JsonValue document, RowRouter& rows, DecodedChunk& out) const {
+  void put_held_rows(JsonValue document, RowRouter& rows, ChunkBuilder& out) const {
     bool has_any = false;
     for (const FieldPath& path : spec_.records) {
       const JsonValue held = path.find(document);

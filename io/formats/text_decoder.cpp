@@ -35,7 +35,7 @@ class LineCounter {
 TextDecoder::TextDecoder(const DecodeSpec& spec, const std::vector<TableSpec>& tables)
     : spec_(spec), rows_(spec.routing, tables), format_(spec.format->make_decoder(spec)) {}
 
-void TextDecoder::decode_json(std::string_view text, std::size_t begin, DecodedChunk& out) {
+void TextDecoder::decode_json(std::string_view text, std::size_t begin, ChunkBuilder& out) {
   LineCounter lines(text, begin);
   LineEndFinder line_ends;
   JsonFramer framer(spec_.splits_arrays());
@@ -61,20 +61,20 @@ void TextDecoder::decode_json(std::string_view text, std::size_t begin, DecodedC
     decode_frame(text.substr(frame->begin, frame->end - frame->begin), frame->kind, lines.line_at(frame->begin), out);
     position = frame->end;
   }
-  out.line_count = lines.line_at(text.size());
+  out.count_lines(lines.line_at(text.size()));
 }
 
 void TextDecoder::decode_frames(std::string_view text, std::size_t begin, std::span<const Frame> frames,
-                                DecodedChunk& out) {
+                                ChunkBuilder& out) {
   LineCounter lines(text, begin);
   for (const Frame& frame : frames) {
     decode_frame(text.substr(frame.begin, frame.end - frame.begin), frame.kind,
                  lines.line_at(std::max(frame.begin, begin)), out);
   }
-  out.line_count = lines.line_at(text.size());
+  out.count_lines(lines.line_at(text.size()));
 }
 
-void TextDecoder::decode_frame(std::string_view text, Frame::Kind kind, std::uint32_t line, DecodedChunk& out) {
+void TextDecoder::decode_frame(std::string_view text, Frame::Kind kind, std::uint32_t line, ChunkBuilder& out) {
   if (kind == Frame::Kind::kRecord || kind == Frame::Kind::kBrokenArray) {
     text = trim_blanks(text);
     if (text.size() > spec_.max_record_bytes) kind = Frame::Kind::kTooLarge;
@@ -105,29 +105,29 @@ void TextDecoder::decode_frame(std::string_view text, Frame::Kind kind, std::uin
   }
 }
 
-void TextDecoder::decode_parsed(JsonValue record, std::string_view text, std::uint32_t line, DecodedChunk& out) {
+void TextDecoder::decode_parsed(JsonValue record, std::string_view text, std::uint32_t line, ChunkBuilder& out) {
   out.begin_record(line);
-  const std::size_t record_count = out.records.size();
+  const std::size_t record_count = out.record_count();
   try {
     format_->decode(record, rows_, out);
   } catch (const BadRecord& error) {
     out.reject_record(line, error.what(), text);
   }
-  if (spec_.format->is_database && spec_.has_dead_letter_file && out.records.size() == record_count) {
+  if (spec_.format->is_database && spec_.has_dead_letter_file && out.record_count() == record_count) {
     out.keep_record_text(text);
   }
 }
 
-void TextDecoder::decode_sse(std::string_view text, std::size_t begin, DecodedChunk& out) {
+void TextDecoder::decode_sse(std::string_view text, std::size_t begin, ChunkBuilder& out) {
   SseFramer framer(spec_.events, true);
   framer.restart(begin);
   for (SseEvent event; framer.next({text, Ending::kEnd}, event);) {
     decode_event(event, text.substr(event.begin, event.end - event.begin), out);
   }
-  out.line_count = framer.line();
+  out.count_lines(framer.line());
 }
 
-void TextDecoder::decode_event(const SseEvent& event, std::string_view text, DecodedChunk& out) {
+void TextDecoder::decode_event(const SseEvent& event, std::string_view text, ChunkBuilder& out) {
   const auto reject = [&](std::string cause) {
     out.begin_record(event.line);
     out.reject_record(event.line, std::move(cause), text);
@@ -157,7 +157,7 @@ void TextDecoder::decode_event(const SseEvent& event, std::string_view text, Dec
   }
 }
 
-void TextDecoder::apply_event(EventRole role, JsonValue data, DecodedChunk& out) {
+void TextDecoder::apply_event(EventRole role, JsonValue data, ChunkBuilder& out) {
   if (role == EventRole::kUpsert) {
     rows_.put_rows(data, out);
   } else if (role == EventRole::kErase) {
@@ -171,7 +171,7 @@ void TextDecoder::apply_event(EventRole role, JsonValue data, DecodedChunk& out)
   }
 }
 
-void TextDecoder::reject_unparsed(std::string_view json, std::string_view text, std::uint32_t line, DecodedChunk& out) {
+void TextDecoder::reject_unparsed(std::string_view json, std::string_view text, std::uint32_t line, ChunkBuilder& out) {
   JsonError error = parser_.explain();
   error.cause += hint_about_text(json);
   // In a long document, the line of the mistake helps more than the line it starts on.

@@ -18,19 +18,19 @@ class alignas(64) TextDecoder {
  public:
   TextDecoder(const DecodeSpec& spec, const std::vector<TableSpec>& tables);
 
-  // These three decode `text` from `begin` on, and set the chunk's line count.
-  void decode_json(std::string_view text, std::size_t begin, DecodedChunk& out);
-  void decode_sse(std::string_view text, std::size_t begin, DecodedChunk& out);
-  void decode_frames(std::string_view text, std::size_t begin, std::span<const Frame> frames, DecodedChunk& out);
+  // These three decode `text` from `begin` on, and count its lines.
+  void decode_json(std::string_view text, std::size_t begin, ChunkBuilder& out);
+  void decode_sse(std::string_view text, std::size_t begin, ChunkBuilder& out);
+  void decode_frames(std::string_view text, std::size_t begin, std::span<const Frame> frames, ChunkBuilder& out);
 
   void trim() { parser_.trim(); }
 
  private:
-  void decode_frame(std::string_view text, Frame::Kind kind, std::uint32_t line, DecodedChunk& out);
-  void decode_parsed(JsonValue record, std::string_view text, std::uint32_t line, DecodedChunk& out);
-  void decode_event(const SseEvent& event, std::string_view text, DecodedChunk& out);
-  void apply_event(EventRole role, JsonValue data, DecodedChunk& out);
-  void reject_unparsed(std::string_view json, std::string_view text, std::uint32_t line, DecodedChunk& out);
+  void decode_frame(std::string_view text, Frame::Kind kind, std::uint32_t line, ChunkBuilder& out);
+  void decode_parsed(JsonValue record, std::string_view text, std::uint32_t line, ChunkBuilder& out);
+  void decode_event(const SseEvent& event, std::string_view text, ChunkBuilder& out);
+  void apply_event(EventRole role, JsonValue data, ChunkBuilder& out);
+  void reject_unparsed(std::string_view json, std::string_view text, std::uint32_t line, ChunkBuilder& out);
 
   const DecodeSpec& spec_;
   JsonParser parser_;

@@ -12,7 +12,7 @@ class UpsertDecoder final : public RecordDecoder {
  public:
   explicit UpsertDecoder(const DecodeSpec& spec) : spec_(spec) {}
 
-  void decode(JsonValue record, RowRouter& rows, DecodedChunk& out) override {
+  void decode(JsonValue record, RowRouter& rows, ChunkBuilder& out) override {
     require_object(record, "a record");
     const JsonValue key = record["key"];
     JsonValue row = record["payload"];

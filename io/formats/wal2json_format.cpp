@@ -51,7 +51,7 @@ class RowBuilder {
 
 class Wal2jsonDecoder final : public RecordDecoder {
  public:
-  void decode(JsonValue record, RowRouter& rows, DecodedChunk& out) override {
+  void decode(JsonValue record, RowRouter& rows, ChunkBuilder& out) override {
     if (const JsonValue action = record["action"]; action.is_string()) {
       decode_version_2(record, action.text(scratch_), rows, out);
     } else if (const JsonValue changes = record["change"]; changes.is_array()) {
@@ -62,10 +62,10 @@ class Wal2jsonDecoder final : public RecordDecoder {
     }
   }
 
-  void link_unreadable(std::string_view /*text*/, DecodedChunk& out) override { out.link_record(Link::kUnreadable); }
+  void link_unreadable(std::string_view /*text*/, ChunkBuilder& out) override { out.link_record(Link::kUnreadable); }
 
  private:
-  void decode_version_2(JsonValue change, std::string_view action, RowRouter& rows, DecodedChunk& out) {
+  void decode_version_2(JsonValue change, std::string_view action, RowRouter& rows, ChunkBuilder& out) {
     if (action == "B" || action == "C") {
       out.link_record(action == "B" ? Link::kBegin : Link::kCommit);
     } else if (action == "M") {
@@ -78,7 +78,7 @@ class Wal2jsonDecoder final : public RecordDecoder {
     }
   }
 
-  void decode_version_1(JsonValue change, RowRouter& rows, DecodedChunk& out) {
+  void decode_version_1(JsonValue change, RowRouter& rows, ChunkBuilder& out) {
     const JsonValue kind = change["kind"];
     if (kind.equals("message")) return;
     char action = '\0';
@@ -94,14 +94,14 @@ class Wal2jsonDecoder final : public RecordDecoder {
     }
   }
 
-  RowShaper* table_of(JsonValue change, RowRouter& rows, DecodedChunk& out) {
+  RowShaper* table_of(JsonValue change, RowRouter& rows, ChunkBuilder& out) {
     const JsonValue schema = change["schema"];
     const JsonValue table = change["table"];
     if (!table.is_string()) throw BadRecord("the change has no 'table'");
     return rows.table_named(schema.is_string() ? schema.text(schema_) : "", table.text(table_), out);
   }
 
-  static void apply(char action, JsonValue old_row, JsonValue row, RowShaper& table, DecodedChunk& out) {
+  static void apply(char action, JsonValue old_row, JsonValue row, RowShaper& table, ChunkBuilder& out) {
     if (action == 'T') {
       out.begin_reset(table.table());
       out.end_reset(table.table());

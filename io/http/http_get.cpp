@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "engine/core/stop_signal.h"
 #include "engine/core/stopwatch.h"
-#include "engine/runtime/stop_signal.h"
 
 namespace keyfold {
 namespace {

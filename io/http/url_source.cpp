@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "engine/runtime/stop_signal.h"
+#include "engine/core/stop_signal.h"
 #include "io/bytes/buffered_window.h"
 #include "io/errors.h"
 #include "io/http/capture_archive.h"
@@ -160,7 +160,7 @@ class UrlSource final : public Source {
     return [this, ids = fields_.scan(cut.bytes)](const DecodedChunk& chunk, std::uint32_t count) {
       if (!applied_id_) applied_id_.emplace();
       for (const EventId& event : ids) {
-        if (count == chunk.records.size() || event.line < chunk.records[count].line) applied_id_ = event.id;
+        if (count == chunk.records().size() || event.line < chunk.records()[count].line) applied_id_ = event.id;
       }
     };
   }
@@ -170,7 +170,7 @@ class UrlSource final : public Source {
   std::optional<CaptureArchive> archive_;
   StreamFields fields_;
   bool has_rows_ = false;                  // On the latest connection.
-  std::optional<std::string> applied_id_;  // Changed only through DecodedChunk::on_applied.
+  std::optional<std::string> applied_id_;  // Changed only through OnApplied.
 };
 
 }  // namespace

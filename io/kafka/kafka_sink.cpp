@@ -93,26 +93,26 @@ std::size_t max_record_bytes(const KafkaSettings& settings, const TopicFacts& to
 class KafkaSink::Writer final : public RecordWriter {
  public:
   explicit Writer(KafkaSink& sink) : sink_(sink) {
-    for (const ViewPlan& view : sink.plan_.views) lanes_.emplace_back(view.partition_count);
+    for (const ViewPlan& view : sink.plan_.views) staged_.emplace_back(view.partition_count);
   }
 
   void write(const Record& record) override {
-    std::vector<Staged>& lane = lanes_[record.view][record.partition];
-    if (lane.empty()) used_lanes_.emplace_back(record.view, record.partition);
-    lane.push_back({bytes_.size(), record.key.bytes.size(), record.value.size()});
+    std::vector<Staged>& batch = staged_[record.view][record.partition];
+    if (batch.empty()) used_partitions_.emplace_back(record.view, record.partition);
+    batch.push_back({bytes_.size(), record.key.bytes.size(), record.value.size()});
     bytes_.append(record.key.bytes);
     bytes_.append(record.value);
     if (bytes_.size() >= kWriterBatchBytes) flush();
   }
 
   void flush() override {
-    if (used_lanes_.empty()) return;
+    if (used_partitions_.empty()) return;
     const Stopwatch watch;
     std::uint64_t blocked_ns = 0;
     std::ignore = bytes_.room(0);  // An empty key is not a null key.
-    for (const auto& [view, partition] : used_lanes_) {
+    for (const auto& [view, partition] : used_partitions_) {
       messages_.clear();
-      for (const Staged& staged : lanes_[view][partition]) {
+      for (const Staged& staged : staged_[view][partition]) {
         char* key = bytes_.data() + staged.offset;
         messages_.push_back({.payload = staged.value_size == 0 ? nullptr : key + staged.key_size,
                              .len = staged.value_size,
@@ -121,12 +121,12 @@ class KafkaSink::Writer final : public RecordWriter {
                              ._private = &sink_.delivered_ends_[view][partition]});
       }
       blocked_ns += sink_.produce(sink_.topics_[view].get(), partition, messages_);
-      lanes_[view][partition].clear();
+      staged_[view][partition].clear();
     }
     times_.send_ns += watch.elapsed_ns() - blocked_ns;
     times_.blocked_ns += blocked_ns;
-    times_.batches += used_lanes_.size();
-    used_lanes_.clear();
+    times_.batches += used_partitions_.size();
+    used_partitions_.clear();
     bytes_.clear();
   }
 
@@ -139,8 +139,8 @@ class KafkaSink::Writer final : public RecordWriter {
 
   KafkaSink& sink_;
   ByteBuffer bytes_;
-  std::vector<std::vector<std::vector<Staged>>> lanes_;  // By view and partition.
-  std::vector<std::pair<std::uint32_t, std::uint32_t>> used_lanes_;
+  std::vector<std::vector<std::vector<Staged>>> staged_;  // By view and partition.
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> used_partitions_;
   std::vector<rd_kafka_message_t> messages_;
 };
 

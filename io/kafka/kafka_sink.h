@@ -49,8 +49,7 @@ class KafkaSink final : public Sink {
   // Kafka confirms a commit before `read_committed` consumers can see it. This waits a while for that too,
   // so that whatever runs after keyfold finds its output.
   void wait_until_visible() const;
-  // After a DeliveryError: aborts the transaction, and tells whether it is safe to start again from
-  // the last checkpoint. Throws if another instance has taken over, which starting again would fence.
+  // See ProgressStore::abort().
   [[nodiscard]] bool abort_for_restart();
 
  private:

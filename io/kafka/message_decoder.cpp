@@ -18,9 +18,9 @@ MessageDecoder::MessageDecoder(const DecodeSpec& spec, const std::vector<TableSp
     : spec_(spec), rows_(spec.routing, tables), format_(spec.format->make_decoder(spec)) {}
 
 void MessageDecoder::decode(std::string_view topic, std::optional<std::string_view> key,
-                            std::optional<std::string_view> value, std::uint32_t line, DecodedChunk& out) {
+                            std::optional<std::string_view> value, std::uint32_t line, ChunkBuilder& out) {
   out.begin_record(line);
-  const std::size_t record_count = out.records.size();
+  const std::size_t record_count = out.record_count();
   try {
     read_key(key);
     if (value) {
@@ -32,7 +32,7 @@ void MessageDecoder::decode(std::string_view topic, std::optional<std::string_vi
     out.reject_record(line, fmt::format("{} (Kafka key {})", error.what(), excerpt(key.value_or("null"), 200)),
                       value.value_or(""));
   }
-  if (out.records.size() == record_count) out.link_record(Link::kAlone);
+  if (out.record_count() == record_count) out.link_record(Link::kAlone);
 }
 
 void MessageDecoder::read_key(std::optional<std::string_view> key) {
@@ -48,7 +48,7 @@ void MessageDecoder::read_key(std::optional<std::string_view> key) {
   rows_.set_default_key(key_);
 }
 
-void MessageDecoder::put(std::string_view value, DecodedChunk& out) {
+void MessageDecoder::put(std::string_view value, ChunkBuilder& out) {
   if (value.size() > spec_.max_record_bytes) throw BadRecord(describe_over_limit(spec_));
   if (value.starts_with('\0'))
     throw BadRecord("the value is not JSON; it looks like Avro or Protobuf from a schema registry");
@@ -61,7 +61,7 @@ void MessageDecoder::put(std::string_view value, DecodedChunk& out) {
   }
 }
 
-void MessageDecoder::erase(std::string_view topic, DecodedChunk& out) {
+void MessageDecoder::erase(std::string_view topic, ChunkBuilder& out) {
   // Debezium's topics are named PREFIX.SCHEMA.TABLE.
   const std::size_t dot = topic.rfind('.');
   const std::string_view schema = dot == std::string_view::npos ? "" : topic.substr(0, dot);

@@ -16,12 +16,12 @@ class alignas(64) MessageDecoder {
 
   // Each record is a step. A missing key or value is null.
   void decode(std::string_view topic, std::optional<std::string_view> key, std::optional<std::string_view> value,
-              std::uint32_t line, DecodedChunk& out);
+              std::uint32_t line, ChunkBuilder& out);
 
  private:
   void read_key(std::optional<std::string_view> key);
-  void put(std::string_view value, DecodedChunk& out);
-  void erase(std::string_view topic, DecodedChunk& out);
+  void put(std::string_view value, ChunkBuilder& out);
+  void erase(std::string_view topic, ChunkBuilder& out);
 
   const DecodeSpec& spec_;
   JsonParser key_parser_;

@@ -47,6 +47,8 @@ class ProgressTopic final : public ProgressStore {
     sink_.commit(handle_.get(), "progress", encode_progress(record));
   }
 
+  bool abort() override { return sink_.abort_for_restart(); }
+
  private:
   std::string topic_;
   const KafkaSettings& settings_;

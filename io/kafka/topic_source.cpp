@@ -4,9 +4,9 @@
 
 #include <deque>
 
+#include "engine/core/stop_signal.h"
 #include "engine/core/stopwatch.h"
 #include "engine/core/wire.h"
-#include "engine/runtime/stop_signal.h"
 #include "io/errors.h"
 #include "io/kafka/admin.h"
 #include "io/kafka/message_decoder.h"
@@ -35,7 +35,7 @@ struct MessageChunk final : Chunk {
                         copy(message.payload, message.len)});
   }
 
-  void decode(std::uint32_t worker, DecodedChunk& out) override {
+  void decode(std::uint32_t worker, ChunkBuilder& out) override {
     std::size_t position = 0;
     const auto next = [&](std::optional<std::size_t> size) {
       return size ? std::optional(bytes.view(std::exchange(position, position + *size), *size)) : std::nullopt;
@@ -44,13 +44,13 @@ struct MessageChunk final : Chunk {
       const std::optional<std::string_view> key = next(message.key_size);
       (*decoders)[worker].decode(topic, key, next(message.value_size), message.line, out);
     }
-    out.input = std::make_shared<Input>(
-        Input{fmt::format("{}[{}]", topic, partition), static_cast<std::uint64_t>(first_offset)});
-    out.input_bytes = bytes.size();
-    out.on_applied = [applied = applied, partition = partition, first = first_offset, end = messages.back().line + 1](
-                         const DecodedChunk& chunk, std::uint32_t count) {
-      (*applied)[partition] = first + (count < chunk.records.size() ? chunk.records[count].line : end);
-    };
+    out.set_input(std::make_shared<Input>(
+        Input{fmt::format("{}[{}]", topic, partition), static_cast<std::uint64_t>(first_offset)}));
+    out.count_input_bytes(bytes.size());
+    out.set_on_applied([applied = applied, partition = partition, first = first_offset, end = messages.back().line + 1](
+                           const DecodedChunk& chunk, std::uint32_t count) {
+      (*applied)[partition] = first + (count < chunk.records().size() ? chunk.records()[count].line : end);
+    });
   }
 
   std::deque<MessageDecoder>* decoders = nullptr;
@@ -195,7 +195,7 @@ class TopicSource final : public Source {
   Stopwatch since_lag_;
   Stopwatch since_look_up_;
   std::map<std::string, Offsets> marked_;
-  std::map<std::string, Offsets> applied_;  // The offsets change only through DecodedChunk::on_applied.
+  std::map<std::string, Offsets> applied_;  // The offsets change only through OnApplied.
 };
 
 }  // namespace

@@ -17,28 +17,32 @@ struct PgChunkWriter::Rows final : Chunk {
 
   explicit Rows(PgChunkContext& source) : context(source) {}
 
-  void decode(std::uint32_t worker, DecodedChunk& out) override {
+  void decode(std::uint32_t worker, ChunkBuilder& out) override {
     PgRowDecoder& decoder = context.decoders[worker];
     std::size_t offset = 0;
     for (const Item& item : items) {
       const std::string_view body = bytes.view(offset, item.size);
       offset += item.size;
-      out.begin_record(static_cast<std::uint32_t>(out.line_count));
+      out.begin_record(static_cast<std::uint32_t>(out.chunk().line_count()));
       out.link_record(item.link);
       if (item.kind == PgItem::kCopyLine) decoder.decode_copy_line(*item.relation, body, out);
       if (item.kind == PgItem::kChange) decoder.decode_change(*item.relation, body, out);
       if (item.kind == PgItem::kTruncate || item.kind == PgItem::kBeginReset) out.begin_reset(item.relation->table);
       if (item.kind == PgItem::kTruncate || item.kind == PgItem::kEndReset) out.end_reset(item.relation->table);
-      ++(item.size > 0 || item.kind == PgItem::kTruncate ? out.line_count : out.marker_count);
+      if (item.size > 0 || item.kind == PgItem::kTruncate) {
+        out.count_lines(1);
+      } else {
+        out.count_marker();
+      }
     }
-    out.input = context.input;
-    out.input_bytes = bytes.size();
-    out.on_applied = [&applied = context.applied, marks = std::move(marks), on_applied = std::move(on_applied)](
-                         const DecodedChunk& chunk, std::uint32_t count) {
+    out.set_input(context.input);
+    out.count_input_bytes(bytes.size());
+    out.set_on_applied([&applied = context.applied, marks = std::move(marks), on_applied = std::move(on_applied)](
+                           const DecodedChunk& chunk, std::uint32_t count) {
       const auto after = std::ranges::upper_bound(marks, count, {}, &Mark::item_count);
       if (after != marks.begin()) applied = std::prev(after)->lsn;
-      if (on_applied && count == chunk.records.size()) on_applied();
-    };
+      if (on_applied && count == chunk.records().size()) on_applied();
+    });
   }
 
   PgChunkContext& context;

@@ -20,7 +20,7 @@ struct PgChunkContext {
   std::size_t chunk_bytes;
   std::deque<PgRowDecoder> decoders;  // By worker.
   std::shared_ptr<Input> input;
-  Lsn applied = 0;  // Changed only through DecodedChunk::on_applied.
+  Lsn applied = 0;  // Changed only through OnApplied.
 };
 
 class PgChunkWriter {

@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
+#include "engine/core/stop_signal.h"
 #include "engine/core/stopwatch.h"
-#include "engine/runtime/stop_signal.h"
 #include "io/log.h"
 
 namespace keyfold {

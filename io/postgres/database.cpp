@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/runtime/stop_signal.h"
+#include "engine/core/stop_signal.h"
 #include "io/errors.h"
 #include "io/log.h"
 #include "io/postgres/publication.h"
@@ -46,7 +46,7 @@ std::string try_replication(PgConnection& connection, const PgAddress& address, 
 }
 
 void take_primary_key(const PgTable& table, TableSpec& spec) {
-  if (!spec.key_is_default) return;
+  if (!spec.has_default_key()) return;
   if (spec.key.format == KeyFormat::kText && table.key_columns.size() > 1) {
     throw std::runtime_error(fmt::format(
         "table '{}' has key_format \"text\", but a primary key of several columns; use \"json\"", spec.name));

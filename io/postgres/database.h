@@ -11,8 +11,8 @@ namespace keyfold {
 // Immutable once inspected.
 struct PgDatabase {
   std::string source_name;
-  PostgresSettings settings;  // With both names filled in.
-  std::string identity{};     // Of the cluster and the database in it.
+  PostgresSettings settings;
+  std::string identity{};  // Of the cluster and the database in it.
   std::vector<PgTable> tables{};
 
   // The same tables as they are now. Throws std::runtime_error if one is gone or can no longer be followed.

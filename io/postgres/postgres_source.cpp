@@ -29,7 +29,7 @@ class PostgresSource final : public Source {
 
   // The last session stays open, to acknowledge the last checkpoint.
   void read(Intake& intake) override {
-    if (context_.keeps_position) claim_slot(intake);
+    if (context_.keeps_position) reserve_slot(intake);
     PgChunkWriter& out = out_.emplace(chunks_, intake);
     Stopwatch since_connected;
     for (int failures = 0; !intake.stop_signal().is_raised(); ++failures) {
@@ -62,7 +62,7 @@ class PostgresSource final : public Source {
   }
 
   [[nodiscard]] Position position() const override {
-    if (!has_claimed_slot_) return {};
+    if (!has_reserved_slot_) return {};
     ByteBuffer out;
     put_bytes(out, database_.identity);
     put_bytes(out, database_.settings.slot);
@@ -78,7 +78,7 @@ class PostgresSource final : public Source {
 
   void note_committed() override {
     cursor_.acknowledged = chunks_.applied;
-    is_claim_committed_ = has_claimed_slot_;
+    is_reservation_committed_ = has_reserved_slot_;
   }
 
   void start_afresh() override {
@@ -113,7 +113,7 @@ class PostgresSource final : public Source {
             fmt::format("table '{}' is gone from source {}", context_.tables.at(table).name, database_.source_name));
       }
     }
-    is_claim_committed_ = has_claimed_slot_ = true;
+    is_reservation_committed_ = has_reserved_slot_ = true;
     const StopSignal never;
     PgConnection connection(database_.settings.address, PgConnection::Kind::kSql, never);
     if (cursor_.reached != 0) require_slot(connection, database_.settings.slot, cursor_.reached);
@@ -121,11 +121,11 @@ class PostgresSource final : public Source {
 
  private:
   // The state names the slot before the slot exists, so that no crash leaves a slot without its state.
-  void claim_slot(Intake& intake) {
-    if (is_claim_committed_) return;
-    submit_mark(intake, [this] { has_claimed_slot_ = true; });
+  void reserve_slot(Intake& intake) {
+    if (is_reservation_committed_) return;
+    submit_mark(intake, [this] { has_reserved_slot_ = true; });
     intake.request_checkpoint();
-    while (!is_claim_committed_ && !intake.stop_signal().is_raised())
+    while (!is_reservation_committed_ && !intake.stop_signal().is_raised())
       intake.stop_signal().sleep(std::chrono::milliseconds(2));
   }
 
@@ -134,8 +134,8 @@ class PostgresSource final : public Source {
   const SourceContext context_;
   PgChunkContext chunks_;
   PgCursor cursor_;
-  bool has_claimed_slot_ = false;  // Changed only through DecodedChunk::on_applied.
-  std::atomic<bool> is_claim_committed_{false};
+  bool has_reserved_slot_ = false;  // Changed only through OnApplied.
+  std::atomic<bool> is_reservation_committed_{false};
   std::optional<PgChunkWriter> out_;
   std::optional<PgSession> session_;
 };

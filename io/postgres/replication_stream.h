@@ -8,7 +8,7 @@
 #include <mutex>
 #include <thread>
 
-#include "engine/runtime/stop_signal.h"
+#include "engine/core/stop_signal.h"
 #include "io/postgres/connection.h"
 #include "io/postgres/lsn.h"
 

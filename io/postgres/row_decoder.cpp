@@ -14,7 +14,7 @@ PgRowDecoder::PgRowDecoder(const DecodeSpec& spec, const std::vector<TableSpec>&
   for (std::uint32_t table = 0; table < tables.size(); ++table) shapers_.emplace_back(tables[table], table);
 }
 
-void PgRowDecoder::decode_copy_line(const PgRelation& relation, std::string_view line, DecodedChunk& out) {
+void PgRowDecoder::decode_copy_line(const PgRelation& relation, std::string_view line, ChunkBuilder& out) {
   change_.old_row.clear();
   read_copy_line(line, scratch_, change_.new_row);
   try {
@@ -24,7 +24,7 @@ void PgRowDecoder::decode_copy_line(const PgRelation& relation, std::string_view
   }
 }
 
-void PgRowDecoder::decode_change(const PgRelation& relation, std::string_view body, DecodedChunk& out) {
+void PgRowDecoder::decode_change(const PgRelation& relation, std::string_view body, ChunkBuilder& out) {
   change_.read(body);
   try {
     apply_change(relation, out);
@@ -34,7 +34,7 @@ void PgRowDecoder::decode_change(const PgRelation& relation, std::string_view bo
   }
 }
 
-void PgRowDecoder::apply_change(const PgRelation& relation, DecodedChunk& out) {
+void PgRowDecoder::apply_change(const PgRelation& relation, ChunkBuilder& out) {
   RowShaper& table = shapers_[relation.table];
   if (change_.new_row.empty()) {
     table.erase(as_json(relation, change_.old_row, old_row_), out);
@@ -72,8 +72,8 @@ JsonValue PgRowDecoder::as_json(const PgRelation& relation, const PgTuple& tuple
   return row.parser.parse_or_throw(row.text.view());
 }
 
-void PgRowDecoder::reject(const PgRelation& relation, std::string_view cause, DecodedChunk& out) const {
-  out.reject_record(out.records.back().line, fmt::format("in table {}, {}", relation.sql_name, cause),
+void PgRowDecoder::reject(const PgRelation& relation, std::string_view cause, ChunkBuilder& out) const {
+  out.reject_record(out.record_line(), fmt::format("in table {}, {}", relation.sql_name, cause),
                     describe_change(relation));
 }
 

@@ -13,8 +13,8 @@ class alignas(64) PgRowDecoder {
   PgRowDecoder(const DecodeSpec& spec, const std::vector<TableSpec>& tables);
 
   // Both add to the chunk's current record, or reject it.
-  void decode_copy_line(const PgRelation& relation, std::string_view line, DecodedChunk& out);
-  void decode_change(const PgRelation& relation, std::string_view body, DecodedChunk& out);
+  void decode_copy_line(const PgRelation& relation, std::string_view line, ChunkBuilder& out);
+  void decode_change(const PgRelation& relation, std::string_view body, ChunkBuilder& out);
 
  private:
   struct RowText {
@@ -22,9 +22,9 @@ class alignas(64) PgRowDecoder {
     JsonParser parser;
   };
 
-  void apply_change(const PgRelation& relation, DecodedChunk& out);
+  void apply_change(const PgRelation& relation, ChunkBuilder& out);
   [[nodiscard]] JsonValue as_json(const PgRelation& relation, const PgTuple& tuple, RowText& row);
-  void reject(const PgRelation& relation, std::string_view cause, DecodedChunk& out) const;
+  void reject(const PgRelation& relation, std::string_view cause, ChunkBuilder& out) const;
   [[nodiscard]] std::string describe_change(const PgRelation& relation) const;
 
   const DecodeSpec& spec_;

@@ -27,7 +27,7 @@ using PgShapes = std::map<std::uint32_t, Digest>;
 struct PgCursor {
   Lsn reached = 0;  // Everything committed before this has been submitted. 0 asks for a first snapshot.
   PgShapes shapes;
-  PgShapes applied_shapes;  // Changed only through DecodedChunk::on_applied.
+  PgShapes applied_shapes;  // Changed only through OnApplied.
   std::atomic<Lsn> acknowledged{0};
 };
 

@@ -16,8 +16,8 @@ struct PgAddress {
 
 struct PostgresSettings {
   PgAddress address;
-  std::string slot{};  // Empty for the pipeline's own name.
-  std::string publication{};
+  std::string slot;
+  std::string publication;
 };
 
 // These two throw UsageError.

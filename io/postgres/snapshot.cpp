@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/runtime/stop_signal.h"
+#include "engine/core/stop_signal.h"
 
 namespace keyfold {
 namespace {

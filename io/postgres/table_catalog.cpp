@@ -42,7 +42,7 @@ class TableInspector {
   }
 
   void choose_key() {
-    if (spec_.key_is_default) {
+    if (spec_.has_default_key()) {
       for (const PgRow& row : connection_.query(R"(
           SELECT attname FROM pg_constraint, unnest(conkey) WITH ORDINALITY AS key(number, place), pg_attribute
           WHERE conrelid = $1 AND contype = 'p' AND attrelid = conrelid AND attnum = number ORDER BY place)",

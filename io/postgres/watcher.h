@@ -5,7 +5,7 @@
 #include <atomic>
 #include <thread>
 
-#include "engine/runtime/stop_signal.h"
+#include "engine/core/stop_signal.h"
 #include "io/postgres/database.h"
 #include "io/sources/source_context.h"
 

@@ -17,7 +17,7 @@ RowRouter::RowRouter(const Routing& routing, const std::vector<TableSpec>& table
   }
 }
 
-RowShaper* RowRouter::table_of(JsonValue row, DecodedChunk& out) {
+RowShaper* RowRouter::table_of(JsonValue row, ChunkBuilder& out) {
   if (!routing_.table_from) return &shapers_[fed_tables_.front()];
   require_object(row);
   const JsonValue value = routing_.table_from->find(row);
@@ -31,15 +31,15 @@ RowShaper* RowRouter::table_of(JsonValue row, DecodedChunk& out) {
   return shaper;
 }
 
-RowShaper* RowRouter::table_named(std::string_view schema, std::string_view name, DecodedChunk& out) {
+RowShaper* RowRouter::table_named(std::string_view schema, std::string_view name, ChunkBuilder& out) {
   if (routing_.table && !routing_.takes_one_origin) return &shapers_[*routing_.table];
   const auto known =
       std::ranges::find_if(origins_, [&](const Origin& each) { return each.name == name && each.schema == schema; });
   const Origin& origin = known != origins_.end() ? *known : resolve(schema, name);
   if (origin.shaper == nullptr) {
     count_ignored(origin.full_name, out);
-  } else if (origin.is_claimed) {
-    out.claim(origin.shaper->table(), origin.full_name);
+  } else if (origin.is_unqualified) {
+    out.note_origin(origin.shaper->table(), origin.full_name);
   }
   return origin.shaper;
 }
@@ -50,8 +50,8 @@ const RowRouter::Origin& RowRouter::resolve(std::string_view schema, std::string
   Origin& origin = origins_.emplace_back(Origin{std::string(schema), std::string(name)});
   origin.full_name.assign(schema).append(schema.empty() ? "" : ".").append(name);
   origin.shaper = routing_.table ? nullptr : find(origin.full_name);
-  origin.is_claimed = origin.shaper == nullptr;
-  if (origin.is_claimed) origin.shaper = routing_.table ? &shapers_[*routing_.table] : find(name);
+  origin.is_unqualified = origin.shaper == nullptr;
+  if (origin.is_unqualified) origin.shaper = routing_.table ? &shapers_[*routing_.table] : find(name);
   return origin;
 }
 
@@ -70,7 +70,7 @@ RowShaper* RowRouter::table_of_tombstone(JsonValue key, std::string_view schema,
 }
 
 template <class Visit>
-void RowRouter::for_each_row(JsonValue rows, DecodedChunk& out, Visit visit) {
+void RowRouter::for_each_row(JsonValue rows, ChunkBuilder& out, Visit visit) {
   const auto route = [&](JsonValue row) {
     if (RowShaper* shaper = table_of(row, out)) visit(*shaper, row);
   };
@@ -89,19 +89,19 @@ void RowRouter::for_each_row(JsonValue rows, DecodedChunk& out, Visit visit) {
   }
 }
 
-void RowRouter::put_rows(JsonValue rows, DecodedChunk& out) {
+void RowRouter::put_rows(JsonValue rows, ChunkBuilder& out) {
   for_each_row(rows, out, [&out](RowShaper& shaper, JsonValue row) { shaper.put(row, out); });
 }
 
-void RowRouter::erase_rows(JsonValue rows, DecodedChunk& out) {
+void RowRouter::erase_rows(JsonValue rows, ChunkBuilder& out) {
   for_each_row(rows, out, [&out](RowShaper& shaper, JsonValue row) { shaper.erase(row, out); });
 }
 
-void RowRouter::begin_reset(DecodedChunk& out) const {
+void RowRouter::begin_reset(ChunkBuilder& out) const {
   for (const std::uint32_t table : fed_tables_) out.begin_reset(table);
 }
 
-void RowRouter::end_reset(DecodedChunk& out) const {
+void RowRouter::end_reset(ChunkBuilder& out) const {
   for (const std::uint32_t table : fed_tables_) out.end_reset(table);
 }
 
@@ -110,10 +110,10 @@ RowShaper* RowRouter::find(std::string_view name) {
   return found == shapers_.end() ? nullptr : &*found;
 }
 
-void RowRouter::count_ignored(std::string_view name, DecodedChunk& out) {
+void RowRouter::count_ignored(std::string_view name, ChunkBuilder& out) {
   notice_.clear();
   fmt::format_to(std::back_inserter(notice_), "ignoring rows of the undeclared table '{}'", excerpt(name));
-  out.add_notice(out.records.back().line, NoticeKind::kWarnOnce, notice_);
+  out.add_notice(out.record_line(), NoticeKind::kWarnOnce, notice_);
 }
 
 }  // namespace keyfold

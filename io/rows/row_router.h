@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/steps/decoded_chunk.h"
+#include "engine/steps/chunk_builder.h"
 #include "io/rows/row_shaper.h"
 
 namespace keyfold {
@@ -23,8 +23,8 @@ class RowRouter {
   RowRouter(const Routing& routing, const std::vector<TableSpec>& tables);
 
   // These two give null, and count the row, when its table is not declared. They throw BadRecord.
-  [[nodiscard]] RowShaper* table_of(JsonValue row, DecodedChunk& out);
-  [[nodiscard]] RowShaper* table_named(std::string_view schema, std::string_view name, DecodedChunk& out);
+  [[nodiscard]] RowShaper* table_of(JsonValue row, ChunkBuilder& out);
+  [[nodiscard]] RowShaper* table_named(std::string_view schema, std::string_view name, ChunkBuilder& out);
 
   // See RowShaper.
   void set_default_key(JsonValue key);
@@ -32,11 +32,11 @@ class RowRouter {
   [[nodiscard]] RowShaper* table_of_tombstone(JsonValue key, std::string_view schema, std::string_view name);
 
   // Both take one row or an array of them.
-  void put_rows(JsonValue rows, DecodedChunk& out);
-  void erase_rows(JsonValue rows, DecodedChunk& out);
+  void put_rows(JsonValue rows, ChunkBuilder& out);
+  void erase_rows(JsonValue rows, ChunkBuilder& out);
   // For every table that the source feeds.
-  void begin_reset(DecodedChunk& out) const;
-  void end_reset(DecodedChunk& out) const;
+  void begin_reset(ChunkBuilder& out) const;
+  void end_reset(ChunkBuilder& out) const;
 
  private:
   // A database table that has been seen.
@@ -45,14 +45,14 @@ class RowRouter {
     std::string name;
     std::string full_name{};
     RowShaper* shaper = nullptr;
-    bool is_claimed = false;  // It is declared without its schema.
+    bool is_unqualified = false;  // It is declared without its schema.
   };
 
   [[nodiscard]] const Origin& resolve(std::string_view schema, std::string_view name);
   [[nodiscard]] RowShaper* find(std::string_view name);
-  void count_ignored(std::string_view name, DecodedChunk& out);
+  void count_ignored(std::string_view name, ChunkBuilder& out);
   template <class Visit>
-  void for_each_row(JsonValue rows, DecodedChunk& out, Visit visit);
+  void for_each_row(JsonValue rows, ChunkBuilder& out, Visit visit);
 
   const Routing& routing_;
   std::vector<RowShaper> shapers_;  // By table.

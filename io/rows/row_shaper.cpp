@@ -19,19 +19,24 @@ bool has_any_field(JsonValue row, const std::vector<FieldPath>& fields) {
   return std::ranges::any_of(fields, [row](const FieldPath& field) { return static_cast<bool>(field.find(row)); });
 }
 
+void check_size(const RowKey& key, std::size_t value_size, std::size_t limit_bytes) {
+  if (key.bytes().size() + value_size > limit_bytes)
+    throw BadRecord(describe_too_large(key.bytes(), value_size, limit_bytes));
+}
+
 }  // namespace
 
 void reject_non_object(JsonValue row, std::string_view what) {
   throw BadRecord(fmt::format("{} must be an object, but this is {}", what, row.kind_name()));
 }
 
-void RowShaper::put(JsonValue row, DecodedChunk& out) {
+void RowShaper::put(JsonValue row, ChunkBuilder& out) {
   require_object(row);
   read_key(row);
   put(row, key_, out);
 }
 
-void RowShaper::put(JsonValue original, const RowKey& key, DecodedChunk& out) {
+void RowShaper::put(JsonValue original, const RowKey& key, ChunkBuilder& out) {
   const JsonValue row = shown(original);
   const bool is_visible = static_cast<bool>(row);
   if (!is_visible && !spec_.keeps_hidden_rows) {
@@ -41,20 +46,20 @@ void RowShaper::put(JsonValue original, const RowKey& key, DecodedChunk& out) {
     const bool is_in_place = is_visible && is_sent_as_written(row);
     if (is_visible && !is_in_place) append_value(part_bytes_, row, {});
     const std::string_view value = is_in_place ? row.raw() : part_bytes_.view();
-    check_size(key, value.size());
+    check_size(key, value.size(), out.max_row_bytes(table_));
     out.put_value(table_, key.key(), value);
   } else {
     out.put(table_, shape(original, key, row));
   }
 }
 
-void RowShaper::erase(JsonValue row, DecodedChunk& out) {
+void RowShaper::erase(JsonValue row, ChunkBuilder& out) {
   if (!default_key_) require_object(row);
   read_key(row);
   out.erase(table_, key_.bytes());
 }
 
-bool RowShaper::erase_old_key(JsonValue old_row, JsonValue row, DecodedChunk& out) {
+bool RowShaper::erase_old_key(JsonValue old_row, JsonValue row, ChunkBuilder& out) {
   if (default_key_ || !old_row.is_object() || !old_key_.try_read(old_row, spec_.key)) return false;
   read_key(row);
   if (key_.bytes() == old_key_.bytes()) return false;
@@ -87,12 +92,12 @@ Row RowShaper::shape(JsonValue original, const RowKey& key, JsonValue row) {
           std::span(part_ends_).subspan(kValuePart)};
 }
 
-bool RowShaper::erase_by_default_key(DecodedChunk& out) {
+bool RowShaper::erase_by_default_key(ChunkBuilder& out) {
   if (default_key_) erase(JsonValue(), out);
   return static_cast<bool>(default_key_);
 }
 
-bool RowShaper::erase_by_key(JsonValue key, DecodedChunk& out) {
+bool RowShaper::erase_by_key(JsonValue key, ChunkBuilder& out) {
   if (erase_by_default_key(out)) return true;
   if (key.has_text() && spec_.key.format == KeyFormat::kText) {
     key_.take(key);
@@ -195,11 +200,6 @@ void RowShaper::append_match(const std::vector<FieldPath>& paths, JsonValue row)
     part_bytes_.append('\xFE');
     part_bytes_.append({reinterpret_cast<const char*>(&digest), sizeof digest});
   }
-}
-
-void RowShaper::check_size(const RowKey& key, std::size_t value_size) const {
-  if (key.bytes().size() + value_size <= spec_.max_record_bytes) return;
-  throw BadRecord(describe_too_large(key.bytes(), value_size, spec_.max_record_bytes));
 }
 
 std::string describe_too_large(std::string_view key, std::size_t value_size, std::size_t limit_bytes) {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engine/core/byte_buffer.h"
-#include "engine/steps/decoded_chunk.h"
+#include "engine/steps/chunk_builder.h"
 #include "io/json/json_parser.h"
 #include "io/rows/row_key.h"
 #include "io/rows/table_spec.h"
@@ -30,18 +30,18 @@ class RowShaper {
   [[nodiscard]] std::uint32_t table() const { return table_; }
 
   // The key that came beside the next rows, as a Kafka record's does. It is used unless the table declares one.
-  void set_default_key(JsonValue key) { default_key_ = spec_.key_is_default ? key : JsonValue(); }
+  void set_default_key(JsonValue key) { default_key_ = spec_.has_default_key() ? key : JsonValue(); }
 
   // All of these throw BadRecord.
-  void put(JsonValue row, DecodedChunk& out);
-  void put(JsonValue original, const RowKey& key, DecodedChunk& out);
-  void erase(JsonValue row, DecodedChunk& out);
+  void put(JsonValue row, ChunkBuilder& out);
+  void put(JsonValue original, const RowKey& key, ChunkBuilder& out);
+  void erase(JsonValue row, ChunkBuilder& out);
   // For database updates: erases the key of `old_row`, if it has one and it differs. True if it did.
-  bool erase_old_key(JsonValue old_row, JsonValue row, DecodedChunk& out);
+  bool erase_old_key(JsonValue old_row, JsonValue row, ChunkBuilder& out);
   [[nodiscard]] Row shape(JsonValue row);
   // These two are false if the key does not say which row is meant.
-  [[nodiscard]] bool erase_by_default_key(DecodedChunk& out);
-  [[nodiscard]] bool erase_by_key(JsonValue key, DecodedChunk& out);
+  [[nodiscard]] bool erase_by_default_key(ChunkBuilder& out);
+  [[nodiscard]] bool erase_by_key(JsonValue key, ChunkBuilder& out);
 
  private:
   [[nodiscard]] bool is_projected() const { return spec_.keep || !spec_.drop.empty(); }
@@ -56,7 +56,6 @@ class RowShaper {
   void append_value(ByteBuffer& out, JsonValue row, const std::vector<std::string>& replaced) const;
   void append_part(const PartSpec& part, JsonValue row, const RowKey& key);
   void append_match(const std::vector<FieldPath>& paths, JsonValue row);
-  void check_size(const RowKey& key, std::size_t value_size) const;
 
   const TableSpec& spec_;
   std::uint32_t table_;

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,25 +40,33 @@ struct PartSpec {
   friend bool operator==(const PartSpec&, const PartSpec&) = default;
 };
 
-struct TableSpec {
+// A table as its user described it.
+struct TableSettings {
   std::string name;
-  KeySpec key{{FieldPath("id")}, KeyFormat::kJson};
-  bool key_is_default = true;  // A source that knows the primary key may then use it.
-  std::vector<Filter> where;
-  std::vector<Filter> where_not;
-  std::vector<FieldPath> where_null;
-  std::vector<std::string> drop;
-  std::optional<std::vector<std::string>> keep;
-  std::function<std::optional<std::string>(std::string_view)> transform;  // A program's own.
+  std::vector<FieldPath> key_fields{};
+  KeyFormat key_format = KeyFormat::kJson;
+  std::vector<Filter> where{};
+  std::vector<Filter> where_not{};
+  std::vector<FieldPath> where_null{};
+  std::vector<std::string> drop{};
+  std::optional<std::vector<std::string>> keep{};
+  std::function<std::optional<std::string>(std::string_view)> transform{};  // A program's own.
 
-  // The rest follows from the pipeline as a whole.
-  std::vector<PartSpec> parts;   // From kFirstJoinPart on.
+  // A source that knows the primary key may then use it.
+  [[nodiscard]] bool has_default_key() const { return key_fields.empty(); }
+};
+
+// The same, with what follows from the pipeline as a whole and from the databases' catalogs.
+struct TableSpec : TableSettings {
+  explicit TableSpec(const TableSettings& settings)
+      : TableSettings(settings), key(has_default_key() ? std::vector{FieldPath("id")} : key_fields, key_format) {}
+
+  KeySpec key;
   bool has_catalog_key = false;  // `key` is a PostgreSQL table's primary key.
+  std::vector<PartSpec> parts;   // From kFirstJoinPart on.
   bool keeps_original = false;
   // A row that fails the filter is still held: another source or a partial update may need to know.
   bool keeps_hidden_rows = false;
-  // Set where a row is sure to be sent as it is, so that one too large can be refused with its line.
-  std::size_t max_record_bytes = std::numeric_limits<std::size_t>::max();
 };
 
 }  // namespace keyfold

@@ -5,7 +5,7 @@ namespace {
 
 struct ReadyChunk final : Chunk {
   explicit ReadyChunk(Decoding how) : decoding(std::move(how)) {}
-  void decode(std::uint32_t worker, DecodedChunk& out) override { decoding(worker, out); }
+  void decode(std::uint32_t worker, ChunkBuilder& out) override { decoding(worker, out); }
 
   Decoding decoding;
 };
@@ -18,8 +18,8 @@ void submit_decoding(Intake& intake, Decoding decoding) {
 
 void submit_damage(Intake& intake, std::shared_ptr<Input> input, std::string cause, std::string_view rest) {
   submit_decoding(intake, [input = std::move(input), cause = std::move(cause), text = std::string(rest)](
-                              std::uint32_t, DecodedChunk& out) {
-    out.input = input;
+                              std::uint32_t, ChunkBuilder& out) {
+    out.set_input(input);
     out.begin_record(0);
     out.link_record(Link::kBreak);
     out.reject_record(0, cause, text);
@@ -27,8 +27,8 @@ void submit_damage(Intake& intake, std::shared_ptr<Input> input, std::string cau
 }
 
 void submit_mark(Intake& intake, std::function<void()> on_applied) {
-  submit_decoding(intake, [on_applied = std::move(on_applied)](std::uint32_t, DecodedChunk& out) {
-    out.on_applied = [on_applied](const DecodedChunk&, std::uint32_t) { on_applied(); };
+  submit_decoding(intake, [on_applied = std::move(on_applied)](std::uint32_t, ChunkBuilder& out) {
+    out.set_on_applied([on_applied](const DecodedChunk&, std::uint32_t) { on_applied(); });
   });
 }
 

@@ -6,11 +6,11 @@
 #include <string>
 
 #include "engine/source.h"
-#include "engine/steps/decoded_chunk.h"
+#include "engine/steps/chunk_builder.h"
 
 namespace keyfold {
 
-using Decoding = std::function<void(std::uint32_t worker, DecodedChunk& out)>;
+using Decoding = std::function<void(std::uint32_t worker, ChunkBuilder& out)>;
 
 void submit_decoding(Intake& intake, Decoding decoding);
 // Reports that the rest of an input is lost.

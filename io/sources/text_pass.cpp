@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/runtime/stop_signal.h"
+#include "engine/core/stop_signal.h"
 #include "io/errors.h"
 #include "io/framing/json_cutter.h"
 #include "io/framing/sniff.h"
@@ -19,7 +19,7 @@ std::string_view first_lines(std::string_view text, std::size_t begin, std::uint
 }
 
 struct TextChunk final : Chunk {
-  void decode(std::uint32_t worker, DecodedChunk& out) override {
+  void decode(std::uint32_t worker, ChunkBuilder& out) override {
     TextDecoder& decoder = (*decoders)[worker];
     const std::size_t begin = state.follows_carriage_return && text.bytes.starts_with('\n') ? 1 : 0;
     if (cut.is_framed) {
@@ -30,11 +30,11 @@ struct TextChunk final : Chunk {
       decoder.decode_json(text.bytes, begin, out);
     }
     decoder.trim();
-    out.input_bytes = text.bytes.size();
-    out.records_to_skip = records_to_skip;
-    if (on_applied && !out.faults.empty())
-      out.text_before_fault = first_lines(text.bytes, begin, out.faults.front().line);
-    out.on_applied = std::move(on_applied);
+    out.count_input_bytes(text.bytes.size());
+    out.set_records_to_skip(records_to_skip);
+    if (on_applied && !out.chunk().faults().empty())
+      out.set_text_before_fault(first_lines(text.bytes, begin, out.chunk().faults().front().line));
+    out.set_on_applied(std::move(on_applied));
     try {
       text.lease->check();
     } catch (const TruncatedInput&) {
@@ -42,7 +42,7 @@ struct TextChunk final : Chunk {
       out.clear();
       out.add_notice(0, NoticeKind::kWarnOnce, "losing a part of the file that was truncated before it could be read");
     }
-    out.input = std::move(input);
+    out.set_input(std::move(input));
   }
 
   std::deque<TextDecoder>* decoders = nullptr;

@@ -13,8 +13,6 @@
 
 namespace keyfold {
 
-using OnApplied = decltype(DecodedChunk::on_applied);
-
 // What a source's passes share.
 struct TextSource {
   explicit TextSource(const SourceContext& source_context);

@@ -6,8 +6,8 @@
 #include <deque>
 #include <set>
 
+#include "engine/core/stop_signal.h"
 #include "engine/core/wire.h"
-#include "engine/runtime/stop_signal.h"
 #include "io/bytes/open_input.h"
 #include "io/errors.h"
 #include "io/json/json_parser.h"
@@ -20,7 +20,7 @@ class SqlDecoder {
  public:
   explicit SqlDecoder(const SourceContext& context) : rows_(context.decode.routing, context.tables) {}
 
-  void decode(const SqlStep& step, DecodedChunk& out) {
+  void decode(const SqlStep& step, ChunkBuilder& out) {
     out.begin_record(step.line);
     try {
       if (!step.error.empty()) throw BadRecord(step.error);
@@ -31,7 +31,7 @@ class SqlDecoder {
   }
 
  private:
-  void apply(const std::vector<SqlRowChange>& changes, DecodedChunk& out) {
+  void apply(const std::vector<SqlRowChange>& changes, ChunkBuilder& out) {
     // One row may take the key that another gives up later in the step, and must not be erased by it.
     std::set<std::pair<std::uint32_t, std::string>> written;
     for (const SqlRowChange& change : changes) {
@@ -53,7 +53,7 @@ class SqlDecoder {
 
   const KeySpec& key_of(const RowShaper& table, const std::shared_ptr<const SqlTableInfo>& info) {
     const TableSpec& spec = table.spec();
-    if (!spec.key_is_default || info->primary_key.empty()) return spec.key;
+    if (!spec.has_default_key() || info->primary_key.empty()) return spec.key;
     if (spec.key.format == KeyFormat::kText && info->primary_key.size() > 1) {
       throw BadRecord(
           fmt::format("table '{}' has key_format \"text\", but a primary key of several columns", spec.name));
@@ -73,17 +73,17 @@ struct SqlChunk final : Chunk {
   SqlChunk(std::deque<SqlDecoder>& source_decoders, const std::string& script_path, std::size_t& source_applied_bytes)
       : decoders(source_decoders), path(script_path), applied_bytes(source_applied_bytes) {}
 
-  void decode(std::uint32_t worker, DecodedChunk& out) override {
-    out.input = std::make_shared<Input>(Input{path});  // The steps' lines count from the script's start.
+  void decode(std::uint32_t worker, ChunkBuilder& out) override {
+    out.set_input(std::make_shared<Input>(Input{path}));  // The steps' lines count from the script's start.
     std::vector<std::size_t> ends;
     for (const SqlStep& step : steps) {
-      out.input_bytes += step.text.size();
+      out.count_input_bytes(step.text.size());
       decoders[worker].decode(step, out);
       ends.push_back(step.end);
     }
-    out.on_applied = [&applied = applied_bytes, ends = std::move(ends)](const DecodedChunk&, std::uint32_t count) {
+    out.set_on_applied([&applied = applied_bytes, ends = std::move(ends)](const DecodedChunk&, std::uint32_t count) {
       if (count > 0) applied = ends[count - 1];
-    };
+    });
   }
 
   std::deque<SqlDecoder>& decoders;
@@ -148,7 +148,7 @@ class SqlSource final : public Source {
   SourceContext context_;
   std::string script_;
   std::size_t resumed_bytes_ = 0;
-  std::size_t applied_bytes_ = 0;    // Changed only through DecodedChunk::on_applied.
+  std::size_t applied_bytes_ = 0;    // Changed only through OnApplied.
   std::deque<SqlDecoder> decoders_;  // By worker.
 };
 

@@ -3,9 +3,7 @@
 #include <fmt/core.h>
 
 #include <charconv>
-#include <filesystem>
 
-#include "io/bytes/file_descriptor.h"
 #include "io/errors.h"
 #include "io/json/json_parser.h"
 #include "io/json/json_text.h"
@@ -15,8 +13,7 @@ namespace {
 
 class ProgressFile final : public ProgressStore {
  public:
-  ProgressFile(const std::string& folder, Sink& sink)
-      : path_(std::filesystem::path(folder) / "progress"), sink_(sink) {}
+  ProgressFile(Storage& storage, Sink& sink) : storage_(storage), sink_(sink) {}
 
   TopicEnds flush() override {
     sink_.finish();
@@ -24,20 +21,23 @@ class ProgressFile final : public ProgressStore {
   }
 
   std::optional<ProgressRecord> read() override {
-    if (!std::filesystem::exists(path_)) return std::nullopt;
-    return decode_progress(FileDescriptor::open_to_read(path_).read_at(0, 4096));
+    if (!storage_.exists(kName)) return std::nullopt;
+    return decode_progress(storage_.read(kName)->bytes().substr(0, 4096));
   }
 
   void commit(const ProgressRecord& record) override {
-    const std::string temporary = path_ + ".tmp";
-    const FileDescriptor file = FileDescriptor::open_to_replace(temporary);
-    write_all(file.number(), encode_progress(record), temporary);
-    file.sync(temporary);
-    rename_durably(temporary, path_);
+    const std::unique_ptr<Storage::Writer> file = storage_.write(kNextName, 0);
+    file->append(encode_progress(record));
+    file->sync();
+    storage_.rename(kNextName, kName);
+    storage_.sync_names();
   }
 
  private:
-  std::string path_;
+  static constexpr const char* kName = "progress";
+  static constexpr const char* kNextName = "progress.tmp";
+
+  Storage& storage_;
   Sink& sink_;
 };
 
@@ -60,8 +60,8 @@ ProgressRecord decode_progress(std::string_view text) {
   return record;
 }
 
-std::unique_ptr<ProgressStore> make_progress_file(const std::string& folder, Sink& sink) {
-  return std::make_unique<ProgressFile>(folder, sink);
+std::unique_ptr<ProgressStore> make_progress_file(Storage& storage, Sink& sink) {
+  return std::make_unique<ProgressFile>(storage, sink);
 }
 
 }  // namespace keyfold

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/sink.h"
+#include "io/state/storage.h"
 
 namespace keyfold {
 
@@ -34,9 +35,12 @@ class ProgressStore {
   [[nodiscard]] virtual TopicEnds flush() { return {}; }
   // Makes those records and this one permanent.
   virtual void commit(const ProgressRecord& record) = 0;
+  // After a DeliveryError: takes back the records since the last commit, and tells whether it is safe to start again
+  // from there. Throws if another instance has taken over, which starting again would fence.
+  [[nodiscard]] virtual bool abort() { return false; }
 };
 
 // For standard output, where printing is all that can be done: a file in the state folder.
-[[nodiscard]] std::unique_ptr<ProgressStore> make_progress_file(const std::string& folder, Sink& sink);
+[[nodiscard]] std::unique_ptr<ProgressStore> make_progress_file(Storage& storage, Sink& sink);
 
 }  // namespace keyfold

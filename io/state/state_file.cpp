@@ -1,14 +1,10 @@
 #include "io/state/state_file.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "engine/core/wire.h"
-#include "io/bytes/mapped_file.h"
 #include "io/errors.h"
 
 namespace keyfold {
@@ -34,16 +30,15 @@ Number number_at(std::string_view bytes, std::size_t offset) {
 
 // `visit(kind, payload, end)` returns whether to go on. It stops at the first frame that is not whole and valid.
 template <class Visit>
-void for_each_frame(const std::string& path, Visit visit) {
-  const std::size_t size = std::filesystem::file_size(path);
-  if (size < kFileHeaderBytes) return;
-  const MappedFile file(FileDescriptor::open_to_read(path), size, path);
-  const std::string_view bytes = file.bytes();
-  if (!bytes.starts_with(kMagic)) return;
+void for_each_frame(const Storage& storage, const std::string& name, Visit visit) {
+  const std::unique_ptr<Storage::Reader> file = storage.read(name);
+  const std::string_view bytes = file->bytes();
+  const std::size_t size = bytes.size();
+  if (size < kFileHeaderBytes || !bytes.starts_with(kMagic)) return;
   if (const auto version = number_at<std::uint32_t>(bytes, kMagic.size()); version != kStateFormatVersion) {
     throw RefusedState(fmt::format("{} has state format {}, and this keyfold reads format {}: it is from a later "
                                    "keyfold, or damaged",
-                                   path, version, kStateFormatVersion),
+                                   storage.path_of(name), version, kStateFormatVersion),
                        "Upgrade keyfold");
   }
   for (std::size_t begin = kFileHeaderBytes; size - begin >= kFrameHeaderBytes;) {
@@ -52,48 +47,49 @@ void for_each_frame(const std::string& path, Visit visit) {
     const std::string_view frame = bytes.substr(begin, kFrameHeaderBytes + payload_size);
     if (hash_of(frame.substr(8)) != number_at<std::uint64_t>(frame, 0)) return;
     if (!visit(frame[kFrameHeaderBytes - 1], frame.substr(kFrameHeaderBytes), begin + frame.size())) return;
-    file.release(begin, begin + frame.size());
+    file->release(begin, begin + frame.size());
     begin += frame.size();
   }
 }
 
 }  // namespace
 
-std::optional<SavedCheckpoint> find_checkpoint(const std::string& path, std::uint64_t number) {
+std::optional<SavedCheckpoint> find_checkpoint(const Storage& storage, const std::string& file, std::uint64_t number) {
   std::optional<SavedCheckpoint> found;
   std::string manifest;
-  for_each_frame(path, [&](char kind, std::string_view payload, std::size_t end) {
+  for_each_frame(storage, file, [&](char kind, std::string_view payload, std::size_t end) {
     if (kind != kManifest) return true;
     WireReader in(payload);
     manifest.resize(in.number());
     manifest += in.bytes();
-    found = {decode_manifest(manifest), path, end};
+    found = {decode_manifest(manifest), file, end};
     return found->manifest.progress.checkpoint != number;
   });
   return found;
 }
 
-void read_blocks(const SavedCheckpoint& checkpoint, const std::function<void(std::string_view)>& on_block) {
+void read_blocks(const Storage& storage, const SavedCheckpoint& checkpoint,
+                 const std::function<void(std::string_view)>& on_block) {
   std::size_t reached = 0;
-  for_each_frame(checkpoint.path, [&](char kind, std::string_view payload, std::size_t end) {
+  for_each_frame(storage, checkpoint.file, [&](char kind, std::string_view payload, std::size_t end) {
     if (kind == kBlock) on_block(payload);
     reached = end;
     return end < checkpoint.end;
   });
-  if (reached != checkpoint.end) throw RefusedState(fmt::format("{} changed while it was being read", checkpoint.path));
+  if (reached != checkpoint.end)
+    throw RefusedState(fmt::format("{} changed while it was being read", storage.path_of(checkpoint.file)));
 }
 
-StateFileWriter::StateFileWriter(std::string path, std::uint64_t size)
-    : path_(std::move(path)), file_(FileDescriptor::open_to_append(path_)), size_(size) {
-  if (::ftruncate(file_.number(), static_cast<off_t>(size)) != 0) throw_file_error("cannot truncate", path_);
+StateFileWriter::StateFileWriter(Storage& storage, std::string name, std::uint64_t size)
+    : storage_(storage), name_(std::move(name)), file_(storage.write(name_, size)), size_(size) {
   if (size > 0) return;
-  write_all(file_.number(), std::string(kMagic).append(bytes_of(kStateFormatVersion)), path_);
+  file_->append(std::string(kMagic).append(bytes_of(kStateFormatVersion)));
   size_ = kFileHeaderBytes;
 }
 
 void StateFileWriter::add_block(std::string_view block) {
   add_frame(kBlock, block);
-  ::sync_file_range(file_.number(), 0, 0, SYNC_FILE_RANGE_WRITE);  // So that the final sync has little left.
+  file_->start_sync();
 }
 
 void StateFileWriter::add_manifest(const Manifest& manifest) {
@@ -103,13 +99,15 @@ void StateFileWriter::add_manifest(const Manifest& manifest) {
   put_number(payload, shared);
   put_bytes(payload, std::string_view(encoded).substr(shared));
   add_frame(kManifest, payload.view());
-  file_.sync(path_);
+  file_->sync();
   last_manifest_ = std::move(encoded);
 }
 
-void StateFileWriter::rename(const std::string& path) {
-  rename_durably(path_, path);
-  path_ = path;
+void StateFileWriter::rename(std::string name) {
+  storage_.rename(name_, name);
+  storage_.sync_names();
+  name_ = std::move(name);
+  file_ = storage_.write(name_, size_);  // So that errors have the new name.
 }
 
 void StateFileWriter::add_frame(char kind, std::string_view payload) {
@@ -117,7 +115,7 @@ void StateFileWriter::add_frame(char kind, std::string_view payload) {
   frame.append(bytes_of(std::uint64_t{payload.size()})).append(1, kind).append(payload);
   frame.replace(0, 8, bytes_of(hash_of(std::string_view(frame).substr(8))));
   const std::lock_guard lock(mutex_);
-  write_all(file_.number(), frame, path_);
+  file_->append(frame);
   size_ += frame.size();
 }
 

@@ -12,8 +12,8 @@
 #include <optional>
 #include <string>
 
-#include "io/bytes/file_descriptor.h"
 #include "io/state/manifest.h"
+#include "io/state/storage.h"
 
 namespace keyfold {
 
@@ -22,32 +22,36 @@ inline constexpr std::uint32_t kStateFormatVersion = 1;
 // Where a checkpoint ends.
 struct SavedCheckpoint {
   Manifest manifest;
-  std::string path;
+  std::string file;
   std::uint64_t end = 0;
 };
 
 // The file's checkpoint of this number, or else its last that is whole and valid, if any.
 // Throws if a later keyfold wrote it.
-[[nodiscard]] std::optional<SavedCheckpoint> find_checkpoint(const std::string& path, std::uint64_t number);
-void read_blocks(const SavedCheckpoint& checkpoint, const std::function<void(std::string_view)>& on_block);
+[[nodiscard]] std::optional<SavedCheckpoint> find_checkpoint(const Storage& storage, const std::string& file,
+                                                             std::uint64_t number);
+void read_blocks(const Storage& storage, const SavedCheckpoint& checkpoint,
+                 const std::function<void(std::string_view)>& on_block);
 
 class StateFileWriter {
  public:
   // Appends after the first `size` bytes, and discards the rest. 0 begins a file.
-  StateFileWriter(std::string path, std::uint64_t size);
+  StateFileWriter(Storage& storage, std::string name, std::uint64_t size);
 
   // Thread-safe.
   void add_block(std::string_view block);
   // Returns once the checkpoint is on disk.
   void add_manifest(const Manifest& manifest);
-  void rename(const std::string& path);
+  // Returns once the new name is on disk.
+  void rename(std::string name);
   [[nodiscard]] std::uint64_t size() const { return size_; }
 
  private:
   void add_frame(char kind, std::string_view payload);
 
-  std::string path_;
-  FileDescriptor file_;
+  Storage& storage_;
+  std::string name_;
+  std::unique_ptr<Storage::Writer> file_;
   std::mutex mutex_;
   std::uint64_t size_;
   std::string last_manifest_;

@@ -1,4 +1,4 @@
-// A state folder, locked against other instances.
+// The checkpoints in a state folder.
 //
 // It holds `state-N.log`, where N is the file's first checkpoint. Compaction begins a new file with
 // a checkpoint of everything; the old one is removed only when that checkpoint has been committed.
@@ -13,15 +13,16 @@
 
 namespace keyfold {
 
-// For looking without running. Nothing if the folder has no checkpoint.
-[[nodiscard]] std::optional<SavedCheckpoint> find_latest_checkpoint(const std::string& folder);
+// Nothing if the folder has no checkpoint.
+[[nodiscard]] std::optional<SavedCheckpoint> find_latest_checkpoint(const Storage& storage);
 
 class StateFolder {
  public:
-  // Creates it if need be. Throws if another instance has it.
-  explicit StateFolder(std::string path);
+  // A file may outgrow the live state by `slack_bytes` more than its share, so that a small one is seldom compacted.
+  explicit StateFolder(Storage& storage, std::uint64_t slack_bytes = 64 << 10)
+      : storage_(storage), slack_bytes_(slack_bytes) {}
 
-  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] const Storage& storage() const { return storage_; }
 
   // The checkpoint that `progress` names, or nothing if the folder holds no committed state.
   // Throws RefusedState if it holds other state. It changes no file.
@@ -36,12 +37,12 @@ class StateFolder {
   void note_committed();
 
  private:
-  void remove_files_except(const std::string& kept) const;
+  void remove_files_except(const std::string& kept);
 
-  std::string path_;
-  FileDescriptor lock_;
+  Storage& storage_;
+  std::uint64_t slack_bytes_;
   std::unique_ptr<StateFileWriter> writer_;
-  std::string file_path_;
+  std::string file_name_;
   bool is_new_file_ = false;
   std::uint64_t manifest_bytes_ = 0;
   std::uint64_t size_before_ = ~std::uint64_t{0};  // The last checkpoint.

@@ -4,9 +4,10 @@
 #include <set>
 #include <string>
 
+#include "bench/generate/random.h"
 #include "engine/core/hash.h"
 #include "engine/core/key_map.h"
-#include "tools/generate/random.h"
+#include "engine/core/sorted_queue.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -73,6 +74,27 @@ TEST(Hash, ShardsOwnWholePartitionsAndAllGetWork) {
     EXPECT_EQ(pairs.size(), std::max(partitions, shards));
     EXPECT_EQ(owners.size(), shards);
     EXPECT_EQ(*owners.rbegin(), shards - 1);
+  }
+}
+
+TEST(SortedQueue, GivesEveryItemInOrderWithinEachTurnsBudget) {
+  Random random(1);
+  for (int trial = 0; trial < 300; ++trial) {
+    const std::size_t limit = 1 + random.below(20);
+    SortedQueue<std::uint32_t> queue(limit);
+    for (int use = 0; use < 2; ++use) {
+      std::vector<std::uint32_t> items(random.below(100));
+      for (std::uint32_t& item : items) queue.push(item = random.below(50));
+      std::vector<std::uint32_t> taken;
+      for (bool is_done = false; !is_done;) {
+        WorkBudget budget(limit);
+        const std::size_t before = taken.size();
+        is_done = queue.drain(budget, [&](std::span<const std::uint32_t> next) { taken.push_back(next.front()); });
+        ASSERT_LE(taken.size() - before, limit);
+      }
+      std::ranges::sort(items);
+      ASSERT_EQ(taken, items);
+    }
   }
 }
 

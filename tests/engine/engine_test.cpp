@@ -1,11 +1,14 @@
-// A failure in any thread ends the run, and leaves no thread behind.
+// A failure in any thread, or a stall, ends the run and leaves no thread behind.
 #include "engine/engine.h"
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <array>
 #include <atomic>
 
-#include "engine/steps/decoded_chunk.h"
+#include "engine/steps/chunk_builder.h"
+#include "io/sources/ready_chunk.h"
 
 namespace keyfold {
 namespace {
@@ -16,7 +19,7 @@ constexpr int kGoodChunks = 200;
 
 struct OneRowChunk final : Chunk {
   OneRowChunk(int row_number, bool should_fail) : number(row_number), fails(should_fail) {}
-  void decode(std::uint32_t /*worker*/, DecodedChunk& out) override {
+  void decode(std::uint32_t /*worker*/, ChunkBuilder& out) override {
     if (fails) throw std::range_error("decoder");
     const std::string key = std::to_string(number);
     out.begin_record(0);
@@ -87,6 +90,33 @@ TEST_P(EngineFailure, IsRethrown) {
 
 INSTANTIATE_TEST_SUITE_P(InAnyThread, EngineFailure,
                          testing::Values(Failing::kReader, Failing::kDecoder, Failing::kWriter, Failing::kDelivery));
+
+// No format does this: a moved row comes before the erase that would hand it its old value.
+struct StallingSource final : Source {
+  void read(Intake& intake) override {
+    submit_decoding(intake, [](std::uint32_t /*worker*/, ChunkBuilder& out) {
+      out.begin_record(0);
+      out.patch(0, Row(std::array<std::string_view, 3>{"k", "{}", ""}, false), PartialRow::kOmitsFields, true);
+      out.erase(0, "k");
+    });
+  }
+};
+
+TEST(Engine, AStallEndsTheRunAndSaysWhatEachStageWaitsFor) {
+  const Plan plan{
+      .source_names = {"s"}, .tables = {{"t", {0}, true}}, .views = {{"v"}}, .nodes = {{}}, .shard_count = 3};
+  std::vector<std::unique_ptr<Source>> sources;
+  sources.push_back(std::make_unique<StallingSource>());
+  CountingSink sink(Failing::kReader);
+  Unused unused;
+  Engine engine(plan, sources, unused, sink, unused);
+  EXPECT_THAT([&] { std::ignore = engine.run(); },
+              testing::ThrowsMessage<std::runtime_error>(testing::AllOf(
+                  testing::HasSubstr("the run has stalled"),
+                  testing::HasSubstr("table 't' waits in step 1 for a moved row to come from its old key"),
+                  testing::HasSubstr("the document stage of topic v waits for"))));
+  EXPECT_FALSE(sink.is_finished);
+}
 
 }  // namespace
 }  // namespace keyfold

@@ -4,131 +4,51 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
-#include <array>
+#include "tests/support/random_pipeline.h"
+#include "tests/support/seeds.h"
 
 namespace keyfold {
 namespace {
 
-constexpr std::uint32_t kIdCount = 6;
-constexpr std::array kTables{"a", "b"};
-
-// Computes every view from scratch after each step.
-class PlainModel {
- public:
-  using Fields = std::map<std::string, std::uint32_t>;
-
-  explicit PlainModel(std::vector<ViewConfig> views) : views_(std::move(views)) {}
-
-  static std::string open_json(const Fields& row) {
-    return fmt::format(R"({{"id":{},"x":{},"v":{})", row.at("id"), row.at("x"), row.at("v"));
-  }
-
-  void end_step() {
-    for (const ViewConfig& view : views_) {
-      for (std::uint32_t id = 0; id < kIdCount; ++id) {
-        const auto row = tables[view.table].find(id);
-        const std::string now = row == tables[view.table].end() ? "" : document(row->second, view.joins);
-        const std::string key = fmt::format("{} {}", view.topic, id);
-        if (std::exchange(sent_[key], now) != now) histories[key].push_back(now);
-      }
-    }
-  }
-
-  std::array<std::map<std::uint32_t, Fields>, kTables.size()> tables;
-  Histories histories;
-
- private:
-  [[nodiscard]] std::string document(const Fields& row, const std::vector<JoinConfig>& joins) const {
-    std::string text = open_json(row);
-    for (const JoinConfig& join : joins) {
-      std::vector<std::string> matches;
-      for (const auto& [id, child] : tables[join.table]) {
-        if (child.at(join.field[0].text()) != row.at(join.parent_field[0].text())) continue;
-        if (std::string nested = document(child, join.joins); !nested.empty()) matches.push_back(std::move(nested));
-      }
-      if (matches.empty() && join.required) return {};
-      if (join.many) text += fmt::format(R"(,"{}":[{}])", join.name, fmt::join(matches, ","));
-      if (!join.many && !matches.empty()) text += fmt::format(R"(,"{}":{})", join.name, matches.back());
-    }
-    return text + '}';
-  }
-
-  std::vector<ViewConfig> views_;
-  std::map<std::string, std::string> sent_;
-};
-
-std::vector<JoinConfig> random_joins(Random& random, int depth) {
-  std::vector<JoinConfig> joins(depth < 3 ? random.below(3) : 0);
-  const auto field = [&random] { return random.chance(0.5) ? "id" : "x"; };
-  for (std::size_t index = 0; index < joins.size(); ++index) {
-    joins[index] = join_of(fmt::format("j{}", index), random.below(kTables.size()), field(), field());
-    joins[index].many = random.chance(0.4);
-    joins[index].required = random.chance(0.2);
-    joins[index].joins = random_joins(random, depth + 1);
-  }
-  return joins;
-}
-
-// A delete, a put, or a change of key whose `v` must come from the old key's shard.
-std::string random_change(Random& random, PlainModel& model, std::uint64_t transaction) {
-  const std::uint32_t table = random.below(kTables.size());
-  auto& rows = model.tables[table];
-  const std::uint32_t id = random.below(kIdCount);
-  const std::uint32_t other_id = random.below(kIdCount);
-  const std::string key = fmt::format(R"({{"id":{}}})", id);
-  if (random.chance(0.2)) {
-    rows.erase(id);
-    return debezium_line(kTables[table], transaction, key, "null");
-  }
-  if (rows.contains(id) && !rows.contains(other_id)) {
-    rows[other_id] = rows.extract(id).mapped();
-    rows[other_id]["id"] = other_id;
-    return debezium_line(
-        kTables[table], transaction, key,
-        fmt::format(R"({{"id":{},"x":{},"v":"__debezium_unavailable_value"}})", other_id, rows[other_id]["x"]));
-  }
-  rows[id] = {{"id", id}, {"x", other_id}, {"v", random.below(50)}};
-  return debezium_line(kTables[table], transaction, "null", PlainModel::open_json(rows[id]) + '}');
-}
-
-void finish(Simulation& simulation) {
-  simulation.submit(InputEvent::Kind::kEndOfSource);
-  simulation.submit(InputEvent::Kind::kEndOfRun);
-  simulation.run_until_idle();
+void finish(SimulatedEngine& engine) {
+  engine.submit(InputEvent::Kind::kEndOfSource);
+  engine.submit(InputEvent::Kind::kEndOfRun);
+  engine.run_until_idle();
 }
 
 TEST(Simulation, EveryMessageOrderGivesTheModelsRecords) {
-  for (std::uint64_t seed = 0; seed < 120; ++seed) {
-    SCOPED_TRACE(fmt::format("seed {}", seed));
+  for_each_seed(120, [](std::uint64_t seed) {
     Random random(seed);
     std::vector<ViewConfig> views(1 + random.below(2));
     for (std::size_t index = 0; index < views.size(); ++index) {
-      views[index] = {fmt::format("v{}", index), random.below(kTables.size()), 1 + random.below(9), Envelope::kUpsert,
-                      random_joins(random, 0)};
+      views[index] = {fmt::format("v{}", index), random.below(2), 1 + random.below(9), Envelope::kUpsert,
+                      random_joins(random, 2)};
     }
-    const SimulationSettings settings{.seed = seed,
-                                      .shard_count = static_cast<std::uint32_t>(1 + (seed % 8)),
-                                      .backlog_limit_bytes = random.chance(0.5) ? std::size_t{1} : 2000,
-                                      .is_coalescing = random.chance(0.1),
-                                      .piece_changes = random.chance(0.5) ? 1 + random.below(4) : 4096};
-    PlainModel model(views);
-    Simulation simulation(pipeline_of("debezium", {kTables.begin(), kTables.end()}, views), settings);
+    SimulationSettings settings = random_settings(random);
+    settings.shard_count = static_cast<std::uint32_t>(1 + (seed % 8));
+    settings.has_windows = false;
+    const Pipeline pipeline = pipeline_of("debezium", {"a", "b"}, views);
+    PlainModel model(pipeline);
+    model.start(settings.is_coalescing, false);
+    Simulation simulation(pipeline, settings);
+    SimulatedEngine& engine = simulation.engine;
 
     std::string text;
     for (std::uint64_t transaction = 0; transaction < 40; ++transaction) {
       const std::uint32_t longest = random.chance(0.1) ? 100 : 10;
+      std::vector<Edit> edits;
       for (std::uint32_t left = random.chance(0.3) ? 1 + random.below(longest) : 1; left > 0; --left) {
-        text += random_change(random, model, transaction);
-        if (random.chance(0.2)) simulation.submit(simulation.decode(std::exchange(text, {})));
+        text += debezium_line(edits.emplace_back(random_database_edit(random, random.below(2))), transaction);
+        if (random.chance(0.2)) engine.submit(engine.decode(std::exchange(text, {})));
       }
-      if (!settings.is_coalescing) model.end_step();
+      model.apply_step(0, edits);
     }
-    model.end_step();
-    simulation.submit(simulation.decode(text));
-    finish(simulation);
-    ASSERT_TRUE(simulation.is_finished());
-    ASSERT_EQ(simulation.histories(), model.histories);
-  }
+    model.end_run(false);
+    engine.submit(engine.decode(text));
+    finish(engine);
+    ASSERT_TRUE(engine.is_finished());
+    ASSERT_EQ(simulation.histories, model.histories());
+  });
 }
 
 TEST(Simulation, AChunkOfLargeFanOutsIsNeverInFlightAtOnce) {
@@ -142,10 +62,45 @@ TEST(Simulation, AChunkOfLargeFanOutsIsNeverInFlightAtOnce) {
   for (std::size_t step = 1; step <= kCount; ++step) {
     text += debezium_line("b", step, "null", fmt::format(R"({{"id":1,"v":{}}})", step));
   }
-  simulation.submit(simulation.decode(text));
-  finish(simulation);
-  EXPECT_EQ(simulation.stats().total(&ShardStats::views, &ViewStats::upserts), kCount * (kCount + 1));
-  EXPECT_LT(simulation.peak_backlog_bytes(), (2 * kLimitBytes) + (2 * kCount * sizeof(Change)));
+  simulation.engine.submit(simulation.engine.decode(text));
+  finish(simulation.engine);
+  EXPECT_EQ(simulation.engine.stats().total(&ShardStats::views, &ViewStats::upserts), kCount * (kCount + 1));
+  EXPECT_LT(simulation.engine.peak_backlog_bytes(), (2 * kLimitBytes) + (2 * kCount * sizeof(Change)));
+}
+
+// View 0 gets one step of 5,000 documents, and view 1 a single row just after it.
+void expect_a_huge_step_to_make_way(std::vector<JoinConfig> joins) {
+  constexpr std::size_t kCount = 5000;
+  constexpr std::size_t kBudget = 100;
+  Pipeline pipeline = pipeline_of("sse", {"a", "b", "c"}, {{.topic = "huge", .joins = std::move(joins)}, {"small", 1}});
+  pipeline.sources.push_back(pipeline.sources.front());
+  pipeline.sources.back().decode.routing.table = 1;
+  Simulation simulation(pipeline, {.keeps_records = false, .turn_budget = kBudget});
+  SimulatedEngine& engine = simulation.engine;
+  const auto sent = [&](std::size_t view) {
+    return engine.stats().total(&ShardStats::views, view, &ViewStats::upserts);
+  };
+
+  std::vector<std::string> rows;
+  rows.reserve(kCount);
+  for (std::size_t id = 0; id < kCount; ++id) rows.push_back(fmt::format(R"({{"id":{},"x":1}})", id));
+  engine.submit(engine.decode(fmt::format("event: reset\ndata: [{}]\n\n", fmt::join(rows, ","))));
+  while (sent(0) == 0) ASSERT_TRUE(engine.advance());
+  engine.submit(engine.decode("event: add\ndata: {\"id\":1}\n\n", 1), 1);
+  for (std::uint64_t before = 0; sent(0) < kCount;) {
+    ASSERT_LE(sent(0) - before, kBudget);
+    before = sent(0);
+    if (sent(0) > kCount / 2) {
+      ASSERT_EQ(sent(1), 1);
+    }
+    ASSERT_TRUE(engine.advance());
+  }
+}
+
+TEST(Simulation, ClosingAFeedsHugeStepMakesWayForOtherStages) { expect_a_huge_step_to_make_way({}); }
+
+TEST(Simulation, ClosingAJoinsHugeStepMakesWayForOtherStages) {
+  expect_a_huge_step_to_make_way({join_of("j", 2, "id", "x")});
 }
 
 }  // namespace

@@ -4,12 +4,11 @@
 
 #include <array>
 
-#include "engine/runtime/stop_signal.h"
+#include "engine/core/stop_signal.h"
 #include "io/bytes/buffered_window.h"
 #include "io/sources/text_pass.h"
 #include "tests/fuzz/require.h"
 #include "tests/support/simulation.h"
-#include "tools/pipeline/planner.h"
 
 namespace keyfold {
 namespace {
@@ -35,10 +34,10 @@ class Trickle final : public ByteStream {
 
 class Transcript final : public Intake {
  public:
-  explicit Transcript(const Plan& plan) : chunk(plan) {}
+  explicit Transcript(const Plan& plan) : builder(plan) { builder.start(); }
 
   bool submit(std::unique_ptr<Chunk> cut) override {
-    cut->decode(0, chunk);
+    cut->decode(0, builder);
     take_chunk();
     return true;
   }
@@ -47,20 +46,21 @@ class Transcript final : public Intake {
   [[nodiscard]] const StopSignal& stop_signal() const override { return never_; }
 
   void take_chunk() {
-    for (std::uint32_t record = 0; record < chunk.records.size(); ++record) {
-      const InputRecord& each = chunk.records[record];
+    const DecodedChunk& chunk = builder.chunk();
+    for (std::uint32_t record = 0; record < chunk.records().size(); ++record) {
+      const InputRecord& each = chunk.records()[record];
       text += fmt::format("\nline {} link {} {}:", line_ + each.line, static_cast<int>(each.link),
                           each.is_bad ? "bad" : "good");
-      for (const Op& op : each.is_bad ? std::span<Op>() : chunk.lane(0, 0, record, record + 1)) {
+      for (const Op& op : each.is_bad ? std::span<const Op>() : chunk.ops(0, 0, record, record + 1)) {
         text += fmt::format(" {} {} {}", static_cast<int>(op.kind), chunk.key_of(op),
                             op.row ? op.row.value() : chunk.value_of(op));
       }
     }
-    line_ += chunk.line_count;
-    chunk.clear();
+    line_ += chunk.line_count();
+    builder.clear();
   }
 
-  DecodedChunk chunk;
+  ChunkBuilder builder;
   std::string text;
 
  private:
@@ -77,19 +77,19 @@ void fuzz(std::string_view input) {
   Pipeline pipeline = pipeline_of(kFormats[format], {"t"}, {{"t"}});
   DecodeSpec& spec = pipeline.sources.front().decode;
   spec.snapshots = format == kFormats.size() - 1;
-  const Plan plan = make_plan(pipeline);
+  const Plans plans(pipeline);
   ReadProgress progress;
-  TextSource source({spec, pipeline.tables, 1, 1 + (sizes % 16 * 9), progress});
+  TextSource source({spec, plans.inputs.tables, 1, 1 + (sizes % 16 * 9), progress});
 
-  Transcript whole(plan);
+  Transcript whole(plans.stages);
   if (spec.format->framing == Framing::kSse) {
-    source.decoders.front().decode_sse(text, 0, whole.chunk);
+    source.decoders.front().decode_sse(text, 0, whole.builder);
   } else {
-    source.decoders.front().decode_json(text, 0, whole.chunk);
+    source.decoders.front().decode_json(text, 0, whole.builder);
   }
   whole.take_chunk();
 
-  Transcript in_chunks(plan);
+  Transcript in_chunks(plans.stages);
   auto window = std::make_unique<BufferedWindow>(std::make_unique<Trickle>(text, 1 + (sizes / 16 * 7)));
   std::ignore =
       TextPass(source, std::move(window), {std::make_shared<Input>()}, in_chunks).read(TextPass::WhenIdle::kWait);

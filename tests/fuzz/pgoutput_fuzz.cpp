@@ -6,7 +6,6 @@
 #include "tests/fuzz/plain_json.h"
 #include "tests/fuzz/require.h"
 #include "tests/support/simulation.h"
-#include "tools/pipeline/planner.h"
 
 namespace keyfold {
 namespace {
@@ -35,9 +34,10 @@ void fuzz(std::string_view input) {
   PgRelation relation{0, "t", {{"id", {}}, {"v", type_for(static_cast<std::uint8_t>(input[0]))}}};
   relation.columns.front().is_key = true;
   input.remove_prefix(1);
-  Pipeline pipeline = pipeline_of("debezium", {"t"}, {{"t"}});
-  DecodedChunk out(make_plan(pipeline));
-  PgRowDecoder decoder(pipeline.sources.front().decode, pipeline.tables);
+  static const Plans plans(pipeline_of("debezium", {"t"}, {{"t"}}));
+  ChunkBuilder out(plans.stages);
+  out.start();
+  PgRowDecoder decoder(plans.inputs.sources.front().decode, plans.inputs.tables);
 
   out.begin_record(0);
   decoder.decode_copy_line(relation, input, out);
@@ -45,7 +45,8 @@ void fuzz(std::string_view input) {
   decoder.decode_change(relation, 'N' + encode_tuple({{PgCell::Kind::kText, "1"}, {PgCell::Kind::kText, input}}), out);
   out.begin_record(2);
   unless_malformed([&] { decoder.decode_change(relation, input, out); });
-  for (const Op& op : out.lane(0, 0)) require(!op.row || PlainJson(op.row.value()).is_valid, "the row is JSON");
+  for (const Op& op : out.chunk().ops(0, 0, 0, 3))
+    require(!op.row || PlainJson(op.row.value()).is_valid, "the row is JSON");
 
   unless_malformed([&] {
     PgChange change;

@@ -1,13 +1,10 @@
 // The state log. A file that was cut or overwritten anywhere gives exactly the checkpoints before the
 // damage; and the parts inside the checksums, given any bytes at all, are read or refused.
-
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "io/errors.h"
 #include "io/files/file_mark.h"
 #include "io/state/state_file.h"
 #include "tests/fuzz/require.h"
+#include "tests/support/faulty_storage.h"
 #include "tests/support/simulation.h"
 
 namespace keyfold {
@@ -17,8 +14,10 @@ constexpr std::size_t kCheckpointCount = 3;
 
 // The first bytes say what the damage is, and the rest are the content.
 void check_damage(std::string_view input) {
-  static const FileDescriptor file(::memfd_create("state", 0));
-  const std::string path = "/proc/self/fd/" + std::to_string(file.number());
+  Random random(0);
+  const Faults none(random);
+  FaultyStorage storage(none);
+  const std::string file = "state-1.log";
   const auto byte = [input](std::size_t index) -> std::size_t { return static_cast<std::uint8_t>(input[index]); };
   const auto part = [input](std::size_t number) { return input.substr(4 + ((input.size() - 4) * number / 4)); };
   const auto manifest = [&](std::size_t number) {
@@ -27,7 +26,7 @@ void check_damage(std::string_view input) {
                     .timeline = {.sources = {{}}}};
   };
   std::vector<std::uint64_t> ends;
-  StateFileWriter writer(path, 0);
+  StateFileWriter writer(storage, file, 0);
   for (std::size_t number = 1; number <= kCheckpointCount; ++number) {
     writer.add_block(part(number));
     writer.add_manifest(manifest(number));
@@ -35,19 +34,20 @@ void check_damage(std::string_view input) {
   }
 
   const std::size_t at = ((byte(0) << 8) | byte(1)) % (writer.size() + 1);
-  if (byte(2) == 0 || at == writer.size()) {
-    require(::ftruncate(file.number(), static_cast<off_t>(at)) == 0, "the file is cut");
+  std::string bytes(storage.read(file)->bytes());
+  if (byte(2) == 0 || at == bytes.size()) {
+    bytes.resize(at);
   } else {
-    const auto changed = static_cast<char>(file.read_at(at, 1).at(0) ^ input[2]);
-    require(::pwrite(file.number(), &changed, 1, static_cast<off_t>(at)) == 1, "the byte is changed");
+    bytes[at] = static_cast<char>(bytes[at] ^ input[2]);
   }
+  storage.write(file, 0)->append(bytes);
 
   const auto intact = static_cast<std::size_t>(std::ranges::upper_bound(ends, at) - ends.begin());
   const std::size_t wanted = 1 + (byte(3) % kCheckpointCount);
   const std::size_t expected = std::min(wanted, intact);
   std::optional<SavedCheckpoint> found;
   try {
-    found = find_checkpoint(path, wanted);
+    found = find_checkpoint(storage, file, wanted);
   } catch (const RefusedState&) {
     require(intact == 0, "only a damaged version number is refused");
   }
@@ -55,7 +55,7 @@ void check_damage(std::string_view input) {
   if (!found) return;
   require_equal(encode_manifest(found->manifest), encode_manifest(manifest(expected)));
   std::size_t count = 0;
-  read_blocks(*found, [&](std::string_view block) { require_equal(block, part(++count)); });
+  read_blocks(storage, *found, [&](std::string_view block) { require_equal(block, part(++count)); });
   require(count == expected, "every block is read");
 }
 
@@ -82,7 +82,7 @@ void fuzz(std::string_view input) {
     Pipeline pipeline =
         pipeline_of("json", {"a", "b"}, {{"a", 0}, {.topic = "b", .table = 1, .envelope = Envelope::kDiff}});
     pipeline.sources.front().decode.routing.table.reset();
-    Simulation(pipeline, {.shard_count = 2}).restore(input);
+    Simulation(pipeline, {.shard_count = 2}).engine.graph().restore(input);
   });
 }
 

@@ -6,8 +6,8 @@
 #include <array>
 #include <vector>
 
+#include "bench/generate/random.h"
 #include "io/json/field_path.h"
-#include "tools/generate/random.h"
 
 namespace keyfold {
 namespace {

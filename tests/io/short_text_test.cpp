@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
+#include "bench/generate/random.h"
 #include "engine/core/copy_bytes.h"
 #include "io/json/byte_vector.h"
 #include "io/json/json_parser.h"
 #include "io/json/sort_key.h"
 #include "io/postgres/pgoutput.h"
-#include "tools/generate/random.h"
 
 namespace keyfold {
 namespace {

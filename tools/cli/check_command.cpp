@@ -4,8 +4,7 @@
 
 #include "io/files/file_list.h"
 #include "io/log.h"
-#include "tools/cli/databases.h"
-#include "tools/pipeline/planner.h"
+#include "pipeline/planner.h"
 
 namespace keyfold {
 namespace {
@@ -36,13 +35,13 @@ std::string describe_database(const PgDatabase& database) {
                      database.settings.publication);
 }
 
-std::string describe_table(const Pipeline& pipeline, const Plan& plan, std::uint32_t table) {
-  const TableSpec& spec = pipeline.tables[table];
+std::string describe_table(const InputPlan& inputs, const Plan& plan, std::uint32_t table) {
+  const TableSpec& spec = inputs.tables[table];
   std::vector<std::string> sources;
   bool uses_primary_key = false;
   for (const std::uint32_t source : plan.tables[table].sources) {
     sources.push_back(plan.source_names[source]);
-    uses_primary_key = uses_primary_key || (spec.key_is_default && !pipeline.sources[source].sql.empty());
+    uses_primary_key = uses_primary_key || (spec.has_default_key() && !inputs.sources[source].sql.empty());
   }
   if (sources.empty()) log(LogLevel::kWarning, fmt::format("no source feeds table '{}'", spec.name));
   if (plan.nodes_of(table).empty()) log(LogLevel::kWarning, fmt::format("no view uses table '{}'", spec.name));
@@ -68,13 +67,13 @@ std::string describe_joins(const Pipeline& pipeline, const std::vector<JoinConfi
 
 }  // namespace
 
-std::string check_pipeline(Pipeline& pipeline, const std::string& name) {
-  const std::map<std::string, PgDatabase> databases = inspect_databases(pipeline, name);
-  const Plan plan = make_plan(pipeline);
+std::string check_pipeline(const Pipeline& pipeline, const RunOptions& options) {
+  const InputPlan inputs = plan_inputs(pipeline, options);
+  const Plan plan = plan_stages(pipeline, options, inputs, requested_topics(pipeline, options));
   std::string graph;
-  for (const SourceConfig& source : pipeline.sources)
-    graph += source.postgres ? describe_database(databases.at(source.name)) : describe_source(source);
-  for (std::uint32_t table = 0; table < plan.tables.size(); ++table) graph += describe_table(pipeline, plan, table);
+  for (const SourcePlan& source : inputs.sources)
+    graph += source.database ? describe_database(*source.database) : describe_source(source);
+  for (std::uint32_t table = 0; table < plan.tables.size(); ++table) graph += describe_table(inputs, plan, table);
   for (const ViewConfig& view : pipeline.views) {
     graph += fmt::format("view {} <- {}: {} envelope\n", view.topic, pipeline.tables[view.table].name,
                          view.envelope == Envelope::kDiff ? "diff" : "upsert");

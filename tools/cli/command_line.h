@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "tools/cli/options.h"
-#include "tools/pipeline/pipeline.h"
+#include "pipeline/pipeline.h"
+#include "pipeline/run_options.h"
 
 namespace keyfold {
 
@@ -19,7 +19,5 @@ struct Command {
 
 // Nothing if it only had to print help or the version. Throws UsageError.
 [[nodiscard]] std::optional<Command> parse_command_line(int argc, const char* const* argv);
-// The flags of `keyfold run` alone. Throws UsageError.
-[[nodiscard]] RunOptions parse_run_flags(const std::vector<std::string>& words, const Pipeline& pipeline);
 
 }  // namespace keyfold

@@ -3,9 +3,9 @@
 
 #include <thread>
 
-#include "engine/runtime/stop_signal.h"
+#include "engine/core/stop_signal.h"
 #include "io/bytes/file_descriptor.h"
-#include "tools/cli/stop_request.h"
+#include "runner/stop_request.h"
 
 namespace keyfold {
 

@@ -2,12 +2,13 @@
 
 #include <fmt/core.h>
 
+#include "io/state/disk_storage.h"
 #include "io/state/state_folder.h"
 
 namespace keyfold {
 
 std::string describe_state(const std::string& folder) {
-  const std::optional<SavedCheckpoint> saved = find_latest_checkpoint(folder);
+  const std::optional<SavedCheckpoint> saved = find_latest_checkpoint(*look_at_state_folder(folder));
   if (!saved) throw std::runtime_error(fmt::format("{} holds no keyfold state", folder));
   const Manifest& manifest = saved->manifest;
   std::string text =

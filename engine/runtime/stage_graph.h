@@ -1,0 +1,34 @@
+// All the shards of a run, and what is done to them as a whole. None of it may overlap with a stage's turn.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/runtime/shard.h"
+
+namespace keyfold {
+
+class StageGraph {
+ public:
+  StageGraph(const RunContext& run, Sink& sink);
+
+  [[nodiscard]] Shard& shard(std::uint32_t index) const { return *shards_[index]; }
+
+  // These two hand each key to the shard that owns it; see Engine.
+  void restore(std::string_view block);
+  void adopt(std::uint32_t view, Key key, Digest digest);
+
+  // Once every shard has reached a barrier that saves.
+  void commit(const Barrier& barrier, std::span<const std::unique_ptr<Source>> sources);
+
+  // What each stage waits for, as the message that ends the run.
+  [[nodiscard]] std::string describe_stall() const;
+
+ private:
+  const RunContext& run_;
+  std::vector<std::unique_ptr<Shard>> shards_;
+};
+
+}  // namespace keyfold

@@ -1,0 +1,146 @@
+#include "engine/steps/chunk_builder.h"
+
+#include <algorithm>
+#include <limits>
+#include <stdexcept>
+
+#include "engine/core/assert.h"
+#include "engine/core/key_map.h"
+
+namespace keyfold {
+namespace {
+
+// Gives the offset. A reused buffer's lines have left the cache, or are in another core's, so they are asked for ahead.
+std::uint32_t append_to(ByteBuffer& buffer, std::string_view bytes, std::size_t lead_bytes) {
+  const std::size_t offset = buffer.size();
+  if (offset > std::numeric_limits<std::uint32_t>::max()) throw std::length_error("one record has 4 GiB of keys");
+  buffer.append(bytes);
+  const std::size_t end = std::min(buffer.size() + lead_bytes, buffer.capacity());
+  for (std::size_t line = std::max(offset + lead_bytes, buffer.size()); line < end; line += 64)
+    prefetch_line_to_write(buffer.data() + line);
+  return static_cast<std::uint32_t>(offset);
+}
+
+}  // namespace
+
+ChunkBuilder::ChunkBuilder(const Plan& plan, bool is_adopting)
+    : shard_count_(plan.shard_count), takes_digests_(!plan.coalescing.is_on()) {
+  for (std::uint32_t table = 0; table < plan.tables.size(); ++table) {
+    const bool is_feed = plan.is_plain_feed(table);
+    const bool stops_at_large_rows = is_feed && !is_adopting && !plan.coalescing.is_on() && !plan.skips_bad_input;
+    tables_.push_back({plan.partition_count_of(table), is_feed,
+                       stops_at_large_rows ? plan.views[plan.view_of_feed(table)].max_record_bytes
+                                           : std::numeric_limits<std::size_t>::max()});
+  }
+}
+
+void ChunkBuilder::start(std::unique_ptr<DecodedChunk> spare) {
+  KEYFOLD_ASSERT(!spare || (spare->records().empty() && spare->op_count() == 0), "a spare chunk is cleared");
+  chunk_ = std::move(spare);
+  if (!chunk_) chunk_.reset(new DecodedChunk(tables_.size(), shard_count_));
+}
+
+void ChunkBuilder::cancel_record() {
+  KEYFOLD_ASSERT(
+      std::ranges::all_of(chunk_->ops_,
+                          [this](const auto& ops) { return ops.empty() || ops.back().record < current_record(); }),
+      "a cancelled record has no ops");
+  chunk_->records_.pop_back();
+}
+
+void ChunkBuilder::reject_record(std::uint32_t line, std::string cause, std::string_view text,
+                                 bool continues_previous) {
+  KEYFOLD_ASSERT(!chunk_->records_.back().is_bad, "a record has at most one fault");
+  chunk_->records_.back().is_bad = true;
+  chunk_->faults_.push_back({current_record(), line, std::move(cause), std::string(text), continues_previous});
+}
+
+void ChunkBuilder::keep_record_text(std::string_view text) {
+  chunk_->kept_texts_.resize(record_count());
+  chunk_->kept_texts_.back() = {chunk_->values_.size(), text.size()};
+  chunk_->values_.append(text);
+}
+
+void ChunkBuilder::add_notice(std::uint32_t line, NoticeKind kind, std::string_view text) {
+  std::vector<DecodedChunk::Notice>& notices = chunk_->notices_;
+  if (kind == NoticeKind::kWarnOnce) {
+    constexpr std::size_t kLookBack = 16;  // Enough for the usual few texts, and never quadratic.
+    for (DecodedChunk::Notice& notice : std::span(notices).last(std::min(notices.size(), kLookBack))) {
+      if (notice.text == text) {
+        ++notice.count;
+        return;
+      }
+    }
+  }
+  notices.push_back({static_cast<std::uint32_t>(record_count()), line, kind, std::string(text), 1});
+}
+
+void ChunkBuilder::note_origin(std::uint32_t table, std::string_view origin) {
+  std::vector<DecodedChunk::Origin>& origins = chunk_->origins_;
+  const auto latest =
+      std::find_if(origins.rbegin(), origins.rend(), [table](const auto& other) { return other.table == table; });
+  if (latest == origins.rend() || latest->name != origin)
+    origins.push_back({current_record(), table, std::string(origin)});
+}
+
+void ChunkBuilder::put_value(std::uint32_t table, Key key, std::string_view value) {
+  KEYFOLD_ASSERT(is_plain_feed(table), "only a plain feed takes values without rows");
+  const Digest digest = takes_digests_ ? digest_of(value) : Digest{};
+  Op& op = add_keyed_op(table, OpKind::kPut, key.bytes);
+  op.key_is_json = key.is_json;
+  op.digest = digest;
+  op.value_offset = append_to(chunk_->values_, value, 1024);
+  op.value_size = static_cast<std::uint32_t>(value.size());
+}
+
+void ChunkBuilder::put(std::uint32_t table, Row row) {
+  KEYFOLD_ASSERT(!is_plain_feed(table), "a plain feed takes no rows");
+  Op& op = add_keyed_op(table, OpKind::kPut, row.key().bytes);
+  op.row = std::move(row);
+}
+
+void ChunkBuilder::patch(std::uint32_t table, Row partial, PartialRow kind, bool changes_key) {
+  KEYFOLD_ASSERT(!is_plain_feed(table), "a plain feed takes no partial rows");
+  Op& op = add_keyed_op(table, OpKind::kPatch, partial.key().bytes);
+  op.row = std::move(partial);
+  op.partial = kind;
+  if (changes_key) {
+    chunk_->key_changes_.push_back({current_record(), table, std::make_unique<Handoff>()});
+    op.handoff = chunk_->key_changes_.back().handoff.get();
+    op.handoff->receiver = owner(table, chunk_->key_of(op), op.key_hash);
+  }
+}
+
+void ChunkBuilder::erase(std::uint32_t table, std::string_view key) { add_keyed_op(table, OpKind::kErase, key); }
+
+std::uint32_t ChunkBuilder::owner(std::uint32_t table, std::string_view key, std::uint64_t hash) const {
+  return owner_of(key, hash, tables_[table].partition_count, shard_count_);
+}
+
+Op& ChunkBuilder::add_op(std::uint32_t table, std::uint32_t shard, OpKind kind) {
+  KEYFOLD_ASSERT(record_count() > 0, "an op belongs to a record");
+  std::vector<Op>& ops = chunk_->ops_[chunk_->index_of(table, shard)];
+  // Reused memory was last read by its shard's core.
+  if (ops.size() + 4 < ops.capacity()) prefetch_line_to_write(ops.data() + ops.size() + 4);
+  Op& op = ops.emplace_back();
+  op.kind = kind;
+  op.record = current_record();
+  op.ordinal = chunk_->op_count_++;
+  return op;
+}
+
+Op& ChunkBuilder::add_keyed_op(std::uint32_t table, OpKind kind, std::string_view key) {
+  KEYFOLD_ASSERT(key.size() <= kMaxKeyBytes, "decoders reject keys that are too long");
+  const std::uint64_t hash = hash_of(key);
+  Op& op = add_op(table, owner(table, key, hash), kind);
+  op.key_hash = hash;
+  op.key_offset = append_to(chunk_->keys_, key, 256);
+  op.key_size = static_cast<std::uint16_t>(key.size());
+  return op;
+}
+
+void ChunkBuilder::broadcast(std::uint32_t table, OpKind kind) {
+  for (std::uint32_t shard = 0; shard < shard_count_; ++shard) add_op(table, shard, kind);
+}
+
+}  // namespace keyfold

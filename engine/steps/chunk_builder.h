@@ -1,0 +1,92 @@
+// A decoder's way of saying what a chunk's records do. It sends each op to the shard that owns its key.
+//
+// Owned by one worker, and used for one chunk after another.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/plan.h"
+#include "engine/steps/decoded_chunk.h"
+
+namespace keyfold {
+
+class ChunkBuilder {
+ public:
+  // While adopting, no row is sure to be sent.
+  explicit ChunkBuilder(const Plan& plan, bool is_adopting = false);
+
+  // Everything else comes between these two. `spare` is a cleared chunk whose memory can be used again.
+  void start(std::unique_ptr<DecodedChunk> spare = nullptr);
+  [[nodiscard]] std::unique_ptr<DecodedChunk> finish() { return std::move(chunk_); }
+  // What has been built so far.
+  [[nodiscard]] const DecodedChunk& chunk() const { return *chunk_; }
+  void clear() { chunk_->clear(); }
+
+  // Everything up to the next call belongs to this record.
+  void begin_record(std::uint32_t line) { chunk_->records_.push_back({.line = line}); }
+  [[nodiscard]] std::size_t record_count() const { return chunk_->records_.size(); }
+  [[nodiscard]] std::uint32_t record_line() const { return chunk_->records_.back().line; }
+  void link_record(Link link, std::uint64_t tag = 0) {
+    chunk_->records_.back().link = link;
+    chunk_->records_.back().tag = tag;
+  }
+  // Takes back the current record, which has no ops: it is not a step.
+  void cancel_record();
+  // Voids the current record's ops.
+  void reject_record(std::uint32_t line, std::string cause, std::string_view text, bool continues_previous = false);
+  // Keeps the current record's text, to be reported if another record spoils its step.
+  void keep_record_text(std::string_view text);
+  void add_notice(std::uint32_t line, NoticeKind kind, std::string_view text);
+  // Says which database table the current record comes from. Two origins for one table end the run.
+  void note_origin(std::uint32_t table, std::string_view origin);
+
+  [[nodiscard]] bool is_plain_feed(std::uint32_t table) const { return tables_[table].is_plain_feed; }
+  // For key and value. It is lower than the maximum only where a row is sure to be sent as it is. One that is too large
+  // can then be rejected with its line, and the run stops exactly there.
+  [[nodiscard]] std::size_t max_row_bytes(std::uint32_t table) const { return tables_[table].max_row_bytes; }
+
+  // For plain feeds. No value means a hidden row.
+  void put_value(std::uint32_t table, Key key, std::string_view value);
+  void put(std::uint32_t table, Row row);
+  // With `changes_key`, the stored row is the one that the latest erase of this step removed from the table.
+  void patch(std::uint32_t table, Row partial, PartialRow kind, bool changes_key);
+  void erase(std::uint32_t table, std::string_view key);
+  // Whatever the source holds in the table and does not put between these two is erased.
+  void begin_reset(std::uint32_t table) { broadcast(table, OpKind::kBeginReset); }
+  void end_reset(std::uint32_t table) { broadcast(table, OpKind::kEndReset); }
+
+  // The rest are about the chunk as a whole.
+  void set_input(std::shared_ptr<Input> input) { chunk_->input_ = std::move(input); }
+  void set_on_applied(OnApplied on_applied) { chunk_->on_applied_ = std::move(on_applied); }
+  // From this chunk on, because an earlier run applied them.
+  void set_records_to_skip(std::uint64_t count) { chunk_->records_to_skip_ = count; }
+  // The input's lines before the first fault's, for the OnApplied.
+  void set_text_before_fault(std::string_view text) { chunk_->text_before_fault_ = text; }
+  void count_lines(std::uint64_t count) { chunk_->line_count_ += count; }
+  void count_input_bytes(std::uint64_t count) { chunk_->input_bytes_ += count; }
+  // The current record only shapes steps, and is not counted as read.
+  void count_marker() { ++chunk_->marker_count_; }
+
+ private:
+  struct TableRoute {
+    std::uint32_t partition_count;
+    bool is_plain_feed;
+    std::size_t max_row_bytes;
+  };
+
+  [[nodiscard]] std::uint32_t current_record() const { return static_cast<std::uint32_t>(record_count() - 1); }
+  [[nodiscard]] std::uint32_t owner(std::uint32_t table, std::string_view key, std::uint64_t hash) const;
+  Op& add_op(std::uint32_t table, std::uint32_t shard, OpKind kind);
+  Op& add_keyed_op(std::uint32_t table, OpKind kind, std::string_view key);
+  void broadcast(std::uint32_t table, OpKind kind);
+
+  std::uint32_t shard_count_;
+  bool takes_digests_;
+  std::vector<TableRoute> tables_;
+  std::unique_ptr<DecodedChunk> chunk_;
+};
+
+}  // namespace keyfold

@@ -1,0 +1,56 @@
+#include "runner/open_sources.h"
+
+#include <fmt/core.h>
+
+#include "io/errors.h"
+#include "io/files/file_list.h"
+#include "io/files/file_source.h"
+#include "io/http/url_source.h"
+#include "io/kafka/topic_source.h"
+#include "io/postgres/postgres_source.h"
+#include "io/sources/chained_source.h"
+#include "io/sql/sql_source.h"
+
+namespace keyfold {
+namespace {
+
+std::unique_ptr<Source> open_source(const SourcePlan& source, const RunOptions& options, const SourceContext& context) {
+  if (source.make_custom) return source.make_custom(context);
+  if (source.database) return make_postgres_source(*source.database, options.rebuilds, context);
+  if (!source.sql.empty()) return make_sql_source(source.sql, context);
+  if (!source.topics.empty()) {
+    if (options.source_kafka.brokers.empty()) {
+      throw UsageError(
+          fmt::format("source {} reads topics, so it needs --brokers, or 'brokers' under [kafka]", source.name));
+    }
+    return make_topic_source(options.source_kafka, source.topics, context);
+  }
+  if (!source.url) {
+    if (!options.follows) return std::make_unique<FileSource>(list_files(source.files), context);
+    return make_followed_source(source.files, source.heartbeat.value_or(options.heartbeat), context);
+  }
+  std::unique_ptr<Source> live = make_url_source(
+      {*source.url, source.headers, options.stall_timeout, options.archive_folder, options.archive_bytes}, context);
+  if (source.files.empty()) return live;
+  return chain_sources(std::make_unique<FileSource>(list_files(source.files), context), std::move(live));
+}
+
+}  // namespace
+
+OpenSources open_sources(const InputPlan& inputs, const RunOptions& options) {
+  OpenSources opened;
+  for (const SourcePlan& source : inputs.sources) {
+    const SourceContext context{source.decode,
+                                inputs.tables,
+                                options.workers,
+                                options.chunk_bytes,
+                                opened.progress.emplace_back(),
+                                !options.state_folder.empty(),
+                                options.ends_when_caught_up,
+                                source.name};
+    opened.sources.push_back(open_source(source, options, context));
+  }
+  return opened;
+}
+
+}  // namespace keyfold

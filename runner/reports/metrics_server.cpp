@@ -1,0 +1,150 @@
+#include "runner/reports/metrics_server.h"
+
+#include <fmt/core.h>
+#include <prometheus/exposer.h>
+#include <prometheus/metric_family.h>
+
+#include <functional>
+#include <limits>
+
+#include "io/log.h"
+#include "runner/destination.h"
+
+namespace keyfold {
+namespace {
+
+using Families = std::vector<prometheus::MetricFamily>;
+using Labels = std::vector<prometheus::ClientMetric::Label>;
+
+class Scrape {
+ public:
+  explicit Scrape(const MetricsSources& sources) : sources_(sources), stats_(sources.engine.stats()) {}
+
+  Families health() {
+    add("up", "1 while the pipeline runs.", {}, 1);
+    add("caught_up", "1 once every source has reached the end that it had at the start.", {},
+        sources_.engine.is_caught_up() ? 1 : 0);
+    return std::move(families_);
+  }
+
+  Families metrics() {
+    families_ = health();
+    for (std::size_t source = 0; source < stats_.sources.size(); ++source) add_source(source);
+    for (std::size_t table = 0; table < sources_.plan.tables.size(); ++table) add_table(table);
+    for (std::size_t view = 0; view < sources_.plan.views.size(); ++view) add_topic(view);
+    add_stage_times();
+    add("steps_total", "Steps applied.", {}, stats_.steps.get());
+    add("checkpoints_total", "Checkpoints committed.", {}, stats_.checkpoints.get());
+    add("queue_depth", "Items waiting in a queue.", {{"queue", "chunks"}}, sources_.engine.chunks_in_flight());
+    add("queue_depth", "", {{"queue", "unacknowledged_records"}}, sources_.destination.unacknowledged_count());
+    add_latencies();
+    return std::move(families_);
+  }
+
+ private:
+  prometheus::ClientMetric& add_sample(std::string_view name, std::string_view help, prometheus::MetricType type) {
+    const std::string full_name = fmt::format("keyfold_{}", name);
+    auto family = std::ranges::find(families_, full_name, &prometheus::MetricFamily::name);
+    if (family == families_.end()) family = families_.insert(family, {full_name, std::string(help), type, {}});
+    return family->metric.emplace_back();
+  }
+
+  template <class Number>
+  void add(std::string_view name, std::string_view help, const Labels& labels, Number value) {
+    prometheus::ClientMetric& sample = add_sample(
+        name, help, name.ends_with("_total") ? prometheus::MetricType::Counter : prometheus::MetricType::Gauge);
+    sample.label = labels;
+    sample.counter.value = sample.gauge.value = static_cast<double>(value);
+  }
+
+  void add_source(std::size_t source) {
+    const Labels labels{{"source", without_secrets(sources_.plan.source_names[source])}};
+    const SourceStats& stats = stats_.sources[source];
+    const ReadProgress& progress = sources_.progress[source];
+    const std::uint64_t done_bytes = progress.done_bytes;
+    add("source_records_total", "Records read.", labels, stats.records.get());
+    add("source_bytes_total", "Bytes read, after decompression.", labels, stats.bytes.get());
+    add("source_bad_records_total", "Bad records.", labels, stats.bad_records.get());
+    add("source_lag_bytes", "Bytes of files not yet read.", labels,
+        std::max<std::uint64_t>(progress.total_bytes, done_bytes) - done_bytes);
+    add("source_lag_records", "Offsets of source topics not yet read.", labels, progress.lag_records.load());
+    add("source_connected", "0 while a URL or database is not streaming.", labels, progress.is_connected ? 1 : 0);
+    add("source_reconnects_total", "Times that a URL or database was tried again.", labels, progress.reconnects.load());
+    if (!progress.has_slot) return;
+    add("source_slot_lag_bytes", "PostgreSQL's log that is not yet acknowledged.", labels,
+        progress.slot_lag_bytes.load());
+    add("source_slot_kept_bytes", "PostgreSQL's log that the slot keeps on the server.", labels,
+        progress.slot_kept_bytes.load());
+  }
+
+  void add_table(std::size_t table) {
+    const Labels labels{{"table", sources_.plan.tables[table].name}};
+    add("table_keys", "Keys held.", labels, stats_.total(&ShardStats::tables, table, &TableStats::keys));
+    add("table_bytes", "Memory of the keys and rows.", labels,
+        stats_.total(&ShardStats::tables, table, &TableStats::bytes));
+  }
+
+  void add_topic(std::size_t view) {
+    const prometheus::ClientMetric::Label topic{"topic", sources_.plan.views[view].topic};
+    const auto total = [&](Counter ViewStats::* figure) { return stats_.total(&ShardStats::views, view, figure); };
+    add("topic_records_total", "Records sent.", {topic, {"kind", "upsert"}}, total(&ViewStats::upserts));
+    add("topic_records_total", "", {topic, {"kind", "tombstone"}}, total(&ViewStats::tombstones));
+    add("topic_bytes_total", "Bytes of keys and values sent.", {topic}, total(&ViewStats::bytes));
+    add("topic_too_large_total", "Documents too large to send.", {topic}, total(&ViewStats::too_large));
+  }
+
+  void add_stage_times() {
+    for (const auto& [stage, figure] : kWorkerTimes) {
+      add("stage_seconds_total", "Time that the workers spent in a stage.", {{"stage", stage}},
+          static_cast<double>(stats_.total(&ShardStats::worker, figure)) / 1e9);
+    }
+  }
+
+  void add_latencies() {
+    const LatencyHistogram& latencies = sources_.destination.latencies();
+    auto& histogram = add_sample("delivery_latency_seconds", "From producing a record until Kafka acknowledged it.",
+                                 prometheus::MetricType::Histogram)
+                          .histogram;
+    for (std::size_t bucket = 0; bucket < latencies.counts.size(); ++bucket) {
+      histogram.sample_count += latencies.counts[bucket];
+      histogram.bucket.push_back(
+          {histogram.sample_count, bucket < LatencyHistogram::kBoundsUs.size()
+                                       ? static_cast<double>(LatencyHistogram::kBoundsUs[bucket]) / 1e6
+                                       : std::numeric_limits<double>::infinity()});
+    }
+    histogram.sample_sum = static_cast<double>(latencies.sum_us) / 1e6;
+  }
+
+  const MetricsSources& sources_;
+  const Stats& stats_;
+  Families families_;
+};
+
+class Route final : public prometheus::Collectable {
+ public:
+  Route(const MetricsSources& sources, Families (Scrape::*collect)()) : sources_(sources), collect_(collect) {}
+  [[nodiscard]] Families Collect() const override { return std::invoke(collect_, Scrape(sources_)); }
+
+ private:
+  MetricsSources sources_;
+  Families (Scrape::*collect_)();
+};
+
+}  // namespace
+
+MetricsServer::MetricsServer(const std::string& address, const MetricsSources& sources)
+    : metrics_(std::make_shared<Route>(sources, &Scrape::metrics)),
+      health_(std::make_shared<Route>(sources, &Scrape::health)) {
+  try {
+    exposer_ = std::make_unique<prometheus::Exposer>(address);
+  } catch (const std::exception&) {
+    throw std::runtime_error(
+        fmt::format("cannot listen on {} for --metrics: the port is in use, or the host is not this machine", address));
+  }
+  exposer_->RegisterCollectable(metrics_, "/metrics");
+  exposer_->RegisterCollectable(health_, "/health");
+}
+
+MetricsServer::~MetricsServer() = default;
+
+}  // namespace keyfold

@@ -1,0 +1,233 @@
+// Exactly once, in the simulator: several sources, the real commit protocol, and a crash or failure at any point.
+//
+// At every commit, each key's records must equal a plain model's. Each restart has other settings.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "engine/core/hash.h"
+#include "runner/commit_protocol.h"
+#include "tests/support/faulty_storage.h"
+#include "tests/support/random_pipeline.h"
+#include "tests/support/seeds.h"
+
+namespace keyfold {
+namespace {
+
+// The model, and how far each source has come in it.
+struct Expected {
+  PlainModel model;
+  std::vector<std::size_t> positions;
+
+  [[nodiscard]] bool stands_at(const Timeline& timeline, const std::vector<std::size_t>& reached) const {
+    return positions == reached && model.closed_step() == timeline.closed_step &&
+           model.is_window_open() == timeline.is_window_open && model.is_adopting() == timeline.is_adopting;
+  }
+};
+
+// What outlives a process.
+struct World {
+  explicit World(std::uint64_t seed) : random(seed) {
+    for (std::uint32_t source = 0; source < pipeline.sources.size(); ++source)
+      scripts.push_back(random_script(random, pipeline, source));
+  }
+
+  Random random;
+  Pipeline pipeline = random_pipeline(random);
+  std::vector<std::vector<ScriptRecord>> scripts;  // By source.
+  Faults faults{random};
+  FaultyStorage storage{faults};
+  bool rebuilds = false;  // Until a commit has succeeded.
+
+  // These three are Kafka's, and change together.
+  Histories topics;
+  std::optional<ProgressRecord> progress;
+  std::optional<Expected> committed;
+};
+
+// Its position is a count of its script's records.
+struct ScriptSource final : Source {
+  explicit ScriptSource(std::size_t& count) : applied(count) {}
+  void read(Intake& /*intake*/) override {}
+  [[nodiscard]] Position position() const override { return {std::to_string(applied), ""}; }
+  void resume(std::string_view position) override { applied = std::stoul(std::string(position)); }
+
+  std::size_t& applied;
+};
+
+// One process, from its start to its stop or crash.
+class Process final : private Checkpointer {
+ public:
+  explicit Process(World& world)
+      : world_(world),
+        random_(world.random),
+        settings_(random_settings(random_)),
+        plans_(world.pipeline, settings_),
+        applied_(world.scripts.size()),
+        sent_(world.topics),
+        sink_(plans_.stages, &sent_),
+        commits_(StateFolder(world.storage, random_.chance(0.5) ? 0 : 4000), std::make_unique<Transaction>(*this),
+                 plans_.stages, {"p", plans_.inputs.definition, false}),
+        sources_(make_sources(applied_)),
+        engine_(plans_, settings_, sink_, this, sources_),
+        expected_(recover()),
+        submitted_(expected_.positions) {
+    expected_.model.start(settings_.is_coalescing, settings_.has_windows);
+  }
+
+  // True if it read everything, and was not stopped first.
+  bool run(bool may_stop) {
+    while (!has_submitted_all() && !(may_stop && random_.chance(0.01))) {
+      submit_chunk(random_.below(submitted_.size()));
+      if (random_.chance(0.2)) mark(InputEvent::Kind::kEndOfWindow);
+      if (random_.chance(0.1) && may_catch_up()) mark(InputEvent::Kind::kCaughtUp);
+      if (random_.chance(0.3)) mark(InputEvent::Kind::kCheckpoint);
+      advance(random_.below(random_.chance(0.3) ? 600 : 20));
+    }
+    if (has_submitted_all() && may_catch_up()) mark(InputEvent::Kind::kCaughtUp);
+    mark(InputEvent::Kind::kEndOfRun);
+    advance(~std::size_t{0});
+    EXPECT_TRUE(engine_.is_finished());
+    EXPECT_EQ(world_.topics, expected_.model.histories());
+    return has_submitted_all();
+  }
+
+ private:
+  // Kafka's side of a commit. The process may die without learning that it succeeded.
+  struct Transaction final : ProgressStore {
+    explicit Transaction(Process& owner) : process(owner), world(owner.world_) {}
+    std::optional<ProgressRecord> read() override { return world.progress; }
+    TopicEnds flush() override {
+      world.faults.point();
+      return {};
+    }
+    void commit(const ProgressRecord& record) override {
+      world.faults.point();
+      world.topics = process.sent_;
+      world.progress = record;
+      world.committed = process.checkpoints_.front();
+      world.rebuilds = false;
+      world.faults.point();
+    }
+
+    Process& process;
+    World& world;
+  };
+
+  static std::vector<std::unique_ptr<Source>> make_sources(std::vector<std::size_t>& applied) {
+    std::vector<std::unique_ptr<Source>> sources;
+    sources.reserve(applied.size());
+    for (std::size_t& count : applied) sources.push_back(std::make_unique<ScriptSource>(count));
+    return sources;
+  }
+
+  // As run_pipeline() does.
+  Expected recover() {
+    if (!world_.rebuilds) {
+      const auto start = commits_.recover(sources_, [this](std::string_view block) { engine_.graph().restore(block); });
+      if (start.has_value() != world_.committed.has_value()) throw std::logic_error("state exists if it was committed");
+      if (start && world_.committed) {
+        EXPECT_TRUE(world_.committed->stands_at(*start, applied_));
+        engine_.start(*start);
+        return *world_.committed;
+      }
+    }
+    for (const auto& [name, values] : world_.topics) {
+      const std::size_t blank = name.find(' ');
+      const std::vector<ViewConfig>& views = world_.pipeline.views;
+      const auto view = std::ranges::find(views, name.substr(0, blank), &ViewConfig::topic) - views.begin();
+      engine_.graph().adopt(static_cast<std::uint32_t>(view), {std::string_view(name).substr(blank + 1)},
+                            values.back().empty() ? Digest{} : digest_of(values.back()));
+    }
+    commits_.start_afresh();
+    const bool prunes = !world_.topics.empty() && random_.chance(0.5);
+    engine_.start({.is_adopting = !world_.topics.empty(), .prunes = prunes});
+    return {PlainModel(world_.pipeline, world_.topics, prunes), applied_};
+  }
+
+  void submit_chunk(std::uint32_t source) {
+    const std::vector<ScriptRecord>& script = world_.scripts[source];
+    const std::size_t first = submitted_[source];
+    std::string text;
+    for (std::uint32_t left = 1 + random_.below(4); left > 0 && submitted_[source] < script.size(); --left) {
+      const ScriptRecord& record = script[submitted_[source]++];
+      text += record.text;
+      if (record.step.empty()) continue;
+      expected_.model.apply_step(source, record.step);
+      expected_.positions[source] = submitted_[source];
+    }
+    const auto on_applied = [=, this](const DecodedChunk&, std::uint32_t count) { applied_[source] = first + count; };
+    engine_.submit(engine_.decode(text, source, on_applied), source);
+  }
+
+  void mark(InputEvent::Kind kind) {
+    using Kind = InputEvent::Kind;
+    engine_.submit(kind);
+    if (kind == Kind::kEndOfWindow) expected_.model.end_window();
+    if (kind == Kind::kCaughtUp) expected_.model.catch_up();
+    if (kind == Kind::kEndOfRun) expected_.model.end_run(true);
+    if (kind == Kind::kCheckpoint || kind == Kind::kEndOfRun) checkpoints_.push_back(expected_);
+    is_caught_up_ = is_caught_up_ || kind == Kind::kCaughtUp;
+  }
+
+  void advance(std::size_t move_count) {
+    for (; move_count > 0 && engine_.advance(); --move_count) {
+      if (world_.faults.is_due(0.01)) throw Crash();
+    }
+  }
+
+  // Once, between steps, and when no source is empty, which would refuse a prune.
+  [[nodiscard]] bool may_catch_up() const {
+    return !is_caught_up_ && submitted_ == expected_.positions && std::ranges::count(submitted_, 0) == 0;
+  }
+  [[nodiscard]] bool has_submitted_all() const {
+    return std::ranges::equal(submitted_, world_.scripts, {}, {}, &std::vector<ScriptRecord>::size);
+  }
+
+  bool begin(std::uint64_t live_bytes) override { return commits_.begin(live_bytes); }
+  void write_block(std::string_view block) override { commits_.write_block(block); }
+  void commit(const Checkpoint& checkpoint) override {
+    // The engine leaves out a checkpoint that has nothing new.
+    while (!checkpoints_.empty() && !checkpoints_.front().stands_at(checkpoint.timeline, applied_))
+      checkpoints_.pop_front();
+    if (checkpoints_.empty()) throw std::logic_error("a checkpoint stands where none was asked for");
+    EXPECT_EQ(sent_, checkpoints_.front().model.histories());
+    if (testing::Test::HasFailure()) throw Crash();
+    commits_.commit(checkpoint);
+  }
+
+  World& world_;
+  Random& random_;
+  const SimulationSettings settings_;
+  const Plans plans_;
+  std::vector<std::size_t> applied_;  // By source.
+  Histories sent_;                    // With the open transaction.
+  RecordingSink sink_;
+  CommitProtocol commits_;
+  const std::vector<std::unique_ptr<Source>> sources_;
+  SimulatedEngine engine_;
+  Expected expected_;                   // After all that has been submitted.
+  std::vector<std::size_t> submitted_;  // By source.
+  std::deque<Expected> checkpoints_;    // Asked for, and not yet passed.
+  bool is_caught_up_ = false;
+};
+
+TEST(CrashSimulation, EveryKeysRecordsAreCommittedExactlyOnce) {
+  for_each_seed(400, [](std::uint64_t seed) {
+    constexpr int kMaxFaultyRuns = 20;
+    World world(seed);
+    Random& random = world.random;
+    const bool can_adopt = std::ranges::count(world.pipeline.views, Envelope::kDiff, &ViewConfig::envelope) == 0;
+    bool is_done = false;
+    for (int count = 0; !is_done && !testing::Test::HasFailure(); ++count) {
+      const bool is_faulty = count < kMaxFaultyRuns;
+      world.faults.set_chance(is_faulty ? 0.01 + (0.08 * random.fraction()) : 0);
+      std::ignore = survives([&] { is_done = Process(world).run(is_faulty); });
+      if (random.chance(0.5)) world.storage.cut_power();
+      if (is_faulty && can_adopt && random.chance(0.05)) world.rebuilds = true;
+    }
+  });
+}
+
+}  // namespace
+}  // namespace keyfold

@@ -1,0 +1,43 @@
+#include "tests/support/seeds.h"
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <string>
+
+namespace keyfold {
+namespace {
+
+std::string& current_seed() {
+  static std::string text;
+  return text;
+}
+
+void print_seed(int /*signal*/) { std::ignore = ::write(STDERR_FILENO, current_seed().data(), current_seed().size()); }
+
+}  // namespace
+
+void for_each_seed(std::uint64_t count, const std::function<void(std::uint64_t)>& check) {
+  std::uint64_t first = 0;
+  std::uint64_t last = count - 1;
+  if (const char* wanted = std::getenv("KEYFOLD_SEEDS")) {  // NOLINT(concurrency-mt-unsafe): nothing sets any
+    const std::string range = wanted;
+    first = std::stoull(range);
+    last = std::stoull(range.substr(range.find('-') + 1));
+  }
+  const auto previous = std::signal(SIGABRT, print_seed);  // NOLINT(bugprone-signal-handler): the text is already made
+  for (std::uint64_t seed = first; seed <= last && !testing::Test::HasFailure(); ++seed) {
+    current_seed() = "seed " + std::to_string(seed) + "\n";
+    SCOPED_TRACE(current_seed());
+    try {
+      check(seed);
+    } catch (const std::exception& error) {
+      ADD_FAILURE() << error.what();
+    }
+  }
+  std::signal(SIGABRT, previous);
+}
+
+}  // namespace keyfold

@@ -1,0 +1,12 @@
+// Runs a property over many seeds, and names the one that fails, even if an assertion aborts.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace keyfold {
+
+// Seeds 0 to `count` - 1, or those of KEYFOLD_SEEDS=FIRST-LAST. It stops at the first that fails.
+void for_each_seed(std::uint64_t count, const std::function<void(std::uint64_t)>& check);
+
+}  // namespace keyfold
