@@ -11,7 +11,17 @@ namespace keyfold {
 namespace {
 
 constexpr std::int16_t kProduceRequest = 0;
+constexpr std::int16_t kEndTransactionRequest = 26;
 constexpr int kRecordCount = 500;
+
+std::string failure_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const std::runtime_error& error) {
+    return error.what();
+  }
+  return "no failure";
+}
 
 class KafkaSinkTest : public testing::Test {
  protected:
@@ -60,6 +70,23 @@ TEST_F(KafkaSinkTest, ARefusedRecordFailsTheRunAndIsNamed) {
   } catch (const std::runtime_error& error) {
     EXPECT_STREQ(error.what(), "cannot deliver key the-key to topic t: Broker: Message size too large");
   }
+}
+
+TEST_F(KafkaSinkTest, ACancelledCheckpointCommitsNothing) {
+  std::ignore = cluster_.create({"progress"});
+  KafkaSink sink(settings_, plan_, topics_, "the-id");
+  const KafkaObject<rd_kafka_topic_t> progress = sink.open_topic("progress");
+  const std::unique_ptr<RecordWriter> writer = sink.make_writer();
+  writer->write({0, 0, {"the-key"}, "1"});
+  writer->flush();
+  sink.finish();
+  // The mock cluster shows uncommitted records too, so this marks the first request to end the transaction.
+  const rd_kafka_resp_err_t fenced = RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH;
+  rd_kafka_mock_push_request_errors_array(cluster_.handle(), kEndTransactionRequest, 1, &fenced);
+
+  sink.cancel();
+  EXPECT_EQ(failure_of([&] { sink.commit(progress.get(), "key", "position"); }), "the checkpoint was cancelled");
+  EXPECT_TRUE(failure_of([&] { std::ignore = sink.abort_for_restart(); }).starts_with("fenced"));
 }
 
 }  // namespace
