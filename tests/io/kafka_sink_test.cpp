@@ -37,6 +37,19 @@ class KafkaSinkTest : public testing::Test {
     sink.finish();
   }
 
+  // From librdkafka's own list of the properties that a transactional producer was given.
+  std::string socket_timeout_with(Properties properties) {
+    properties["debug"] = "conf";
+    testing::internal::CaptureStderr();
+    const std::string failure =
+        failure_of([&] { const KafkaSink sink({cluster_.address(), properties}, plan_, topics_, "the-id"); });
+    const std::string logged = testing::internal::GetCapturedStderr();
+    EXPECT_EQ(failure, "no failure");
+    constexpr std::string_view kLabel = " socket.timeout.ms = ";
+    const std::size_t at = logged.find(kLabel);
+    return at == std::string::npos ? "unset" : std::to_string(std::stoi(logged.substr(at + kLabel.size())));
+  }
+
   EmbeddedCluster cluster_;
   // So small that the queue is full most of the time.
   KafkaSettings settings_{cluster_.address(), {{"queue.buffering.max.messages", "40"}, {"linger.ms", "0"}}};
@@ -87,6 +100,14 @@ TEST_F(KafkaSinkTest, ACancelledCheckpointCommitsNothing) {
   sink.cancel();
   EXPECT_EQ(failure_of([&] { sink.commit(progress.get(), "key", "position"); }), "the checkpoint was cancelled");
   EXPECT_TRUE(failure_of([&] { std::ignore = sink.abort_for_restart(); }).starts_with("fenced"));
+}
+
+// Left unset, it would be nearly the transaction's 15 minutes.
+TEST_F(KafkaSinkTest, ARequestTimesOutWithinAMinuteAndBeforeItsTransaction) {
+  EXPECT_EQ(socket_timeout_with({}), "60000");
+  EXPECT_EQ(socket_timeout_with({{"transaction.timeout.ms", "300000"}}), "60000");
+  EXPECT_EQ(socket_timeout_with({{"transaction.timeout.ms", "5000"}}), "4900");
+  EXPECT_EQ(socket_timeout_with({{"socket.timeout.ms", "70000"}}), "70000");
 }
 
 }  // namespace
