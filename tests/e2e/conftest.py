@@ -7,11 +7,18 @@ import pytest
 from broker import Broker
 from database import Database
 from event_server import EventServer
-from harness import PRESET, ROOT, Running
+from harness import IS_SANITIZED, PRESET, ROOT, Running
 
 
-def pytest_collection_modifyitems(items):
-    items[:] = [item for item in items if all(PRESET in mark.args for mark in item.iter_markers("only_in"))]
+def runs_in_this_build(item):
+    """Sanitizers are slow, so a test must ask for them. Its own mark replaces its file's."""
+    mark = item.get_closest_marker("run_in", pytest.mark.run_in.mark)
+    return PRESET in mark.args or not (IS_SANITIZED or mark.kwargs.get("only"))
+
+
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if not runs_in_this_build(item)])
+    items[:] = filter(runs_in_this_build, items)
 
 
 @pytest.fixture(autouse=True)

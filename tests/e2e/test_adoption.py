@@ -44,6 +44,7 @@ def filled(request, broker, topic, write):
     return target
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_only_the_net_difference_is_sent_and_unmentioned_keys_stay(filled):
     history = [event("add", row("a", 9)), event("add", row("a")), event("add", row("b", 2)), event("remove", row("c"))]
     text = "".join(history) + event("add", row("z"))
@@ -61,6 +62,7 @@ def test_prune_and_its_refusals(filled):
     assert filled.new_records() == [("c", None), ("d", None)]
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_an_unfinished_adoption_never_rewinds_and_goes_on_after_a_restart(filled):
     text = event("add", row("a", 9)) + event("remove", row("b")) + event("add", {}) + event("add", row("a"))
     for state in ([], ["--state-dir", "state"]):
@@ -70,6 +72,7 @@ def test_an_unfinished_adoption_never_rewinds_and_goes_on_after_a_restart(filled
     assert filled.new_records() == [("b", None)]
 
 
+@pytest.mark.run_in("asan")
 def test_rebuild_sends_nothing_to_a_right_topic_and_only_differences_to_a_wrong_one(filled):
     text, flags = lines(*(row(name) for name in "abcd")), ["--state-dir", "state"]
     filled.run(text, *flags)
@@ -80,6 +83,7 @@ def test_rebuild_sends_nothing_to_a_right_topic_and_only_differences_to_a_wrong_
     assert filled.new_records() == [("b", 2), ("d", None), ("e", 1)]
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_verify_finds_and_repairs_a_missing_a_stale_and_an_extra_key(filled):
     def verify(*flags, status):
         output = filled.run(
@@ -177,6 +181,7 @@ def test_a_rebuild_that_adoption_refuses_keeps_the_state(broker, topic, write):
     assert "read 0 records" in keyfold(*command).stderr
 
 
+@pytest.mark.run_in("tsan")
 def test_adoption_waits_for_a_followed_files_open_transaction(broker, topic, write, start):
     def change(name, version):
         return lines({"after": row(name, version), "source": {"table": "t", "txId": version}, "op": "c"})

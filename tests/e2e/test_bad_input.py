@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from harness import compact, event, keyfold, lines
 
+pytestmark = pytest.mark.run_in("asan")
+
 GOOD, LATER = lines({"id": "a"}), lines({"id": "z"})
 
 
@@ -75,6 +77,7 @@ def test_a_record_over_the_size_limit_is_kept_whole(write, shape, size, chunk_si
     assert last["line"] == (7 if shape == "sse" else 4)
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_stop_delivers_exactly_the_steps_before_the_bad_one(write):
     rows = [{"id": number % 50, "v": number} for number in range(5000)]
     before = keyfold("feed", write("before", lines(*rows[:3000]))).histories

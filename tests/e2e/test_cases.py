@@ -17,6 +17,7 @@ CASES = sorted(path.parent for path in (ROOT / "tests/cases").rglob("case.toml")
 TUNINGS = ["--workers 1", "--workers 2 --chunk-size 1", "--workers 5 --chunk-size 200"]
 
 
+@pytest.mark.run_in("asan", "tsan")
 @pytest.mark.parametrize("tuning", TUNINGS)
 @pytest.mark.parametrize("folder", CASES, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
 def test_case(folder, tuning):

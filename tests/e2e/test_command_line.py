@@ -12,6 +12,7 @@ def test_help_has_examples_and_version_is_one_line():
     assert re.fullmatch(r"keyfold \d+\.\d+\.\d+\n", keyfold("--version").stdout)
 
 
+@pytest.mark.run_in("asan")
 @pytest.mark.parametrize(
     ("args", "message"),
     [
@@ -39,6 +40,7 @@ def test_a_mistake_exits_2_and_is_named(args, message):
     assert message in keyfold(*args.split(), status=2).stderr
 
 
+@pytest.mark.run_in("asan")
 @pytest.mark.parametrize(
     ("flags", "key", "value"),
     [
@@ -59,12 +61,14 @@ def test_flags_may_come_before_the_input(write):
     assert keyfold("feed", "--drop", "id", write("in", lines({"id": 1}))).records == [("1", {})]
 
 
+@pytest.mark.run_in("asan")
 def test_it_reads_its_own_output():
     first = keyfold("feed", "-", "--key", "a,b", stdin=event("add", {"a": 1, "b": "é"}) + event("reset", []))
     assert len(first.records) == 2
     assert keyfold("feed", "-", "--format", "upsert", stdin=first.stdout).stdout == first.stdout
 
 
+@pytest.mark.run_in("asan", "tsan")
 @pytest.mark.parametrize("brokers", [[], ["--brokers", "embedded", "--topic", "t"]])
 def test_the_table_output(brokers):
     result = keyfold("feed", "-", "--output", "table", *brokers, stdin=event("add", {"id": "a"}) + event("reset", []))
@@ -75,6 +79,7 @@ def test_the_table_output(brokers):
     ]
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_the_summary_and_the_report_count_the_same():
     text = event("add", {"id": 1}) * 2 + event("add", {"id": 2}) + event("remove", {"id": 1}) + event("add", {})
     flags = ["--output", "null", "--on-error", "skip", "--stats", "stats.json"]

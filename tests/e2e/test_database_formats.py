@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from harness import compact, keyfold, lines
 
+pytestmark = pytest.mark.run_in("asan")
+
 UNAVAILABLE = "__debezium_unavailable_value"
 
 
@@ -20,6 +22,7 @@ def keys(result):
     return [key for key, _ in result.records]
 
 
+@pytest.mark.run_in("asan", "tsan")
 @pytest.mark.parametrize("chunk_size", [1, "1M"])
 @pytest.mark.parametrize("bad", [change({"no": "key"}, 2), '{"before":nu\n', change({"id": 9}, 2)[:-4] + "\n"])
 def test_a_bad_record_takes_its_whole_transaction_with_it(bad, chunk_size):
@@ -38,12 +41,14 @@ def test_an_unreadable_line_between_transactions_spoils_neither():
     assert keys(feed(text, "--on-error", "skip")) == ["1", "2"]
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_a_transaction_of_many_chunks_is_one_step():
     text = "".join(change({"id": number % 3, "v": number}, 7) for number in range(3000))
     result = feed(text, "--chunk-size", 1, "--workers", 2)
     assert result.histories == {("feed", str(n % 3)): [compact({"id": n % 3, "v": n})] for n in range(2997, 3000)}
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_unchanged_values_follow_a_chain_of_key_changes_across_workers():
     text = "".join(change({"id": number, "big": f"of {number}"}, 1) for number in range(500))
     for number in reversed(range(500)):

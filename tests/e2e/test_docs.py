@@ -27,7 +27,7 @@ def test_the_output_shown_is_the_output(command, output):
     assert keyfold(*shlex.split(command)[1:], cwd=ROOT).stdout == output
 
 
-@pytest.mark.only_in("release")
+@pytest.mark.run_in("release", only=True)
 @pytest.mark.parametrize(("page", "script"), SCRIPTS, ids=[name for name, _ in SCRIPTS])
 def test_the_commands_work(page, script, broker, topic, serve, write, tmp_path):
     for name, target in {"examples": ROOT / "examples", "tools": ROOT / "tools", "build": KEYFOLD.parent}.items():

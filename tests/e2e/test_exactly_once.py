@@ -33,6 +33,7 @@ def join_workload(rng, topic, write):
     return ["run", "p.toml", "--chunk-size", 100], list(pipeline.views)
 
 
+@pytest.mark.run_in("tsan")
 @pytest.mark.parametrize("first_kill", range(0, KILLS, KILLS_PER_ROUND))
 @pytest.mark.parametrize("coalesce", ["off", "all"])
 @pytest.mark.parametrize("workload", [feed_workload, join_workload])
@@ -69,6 +70,7 @@ def test_sigkill_at_random_moments_and_at_each_point_of_the_commit(
     assert broker.histories(*topics) == keyfold(*command).histories
 
 
+@pytest.mark.run_in("asan")
 def test_timed_windows_never_repeat_or_reorder_a_value(broker, topic, write):
     command, _ = feed_workload(random.Random(1), topic, write)
     durable = [*command, "--brokers", broker.address, "--state-dir", "state", "--coalesce", "7ms"]
@@ -89,6 +91,7 @@ def test_timed_windows_never_repeat_or_reorder_a_value(broker, topic, write):
         assert [None, *sent][-1] == values[-1]
 
 
+@pytest.mark.run_in("tsan")
 def test_the_broker_killed_in_mid_transaction(broker, topic, write, start):
     text = generate("all", "predictions", "--events", 9000, "--keys", 300).read_text()
     flags = ["--topic", topic, "--brokers", broker.address, "--partitions", 3, "--state-dir", "state"]
@@ -106,6 +109,7 @@ def test_the_broker_killed_in_mid_transaction(broker, topic, write, start):
     assert broker.histories(topic) == keyfold("feed", "all", "--topic", topic).histories
 
 
+@pytest.mark.run_in("asan", "tsan")
 @pytest.mark.parametrize("interval", ["10ms", "1h"], ids=["between-transactions", "in-a-transaction"])
 def test_a_paused_instance_that_wakes_after_its_replacement_is_fenced(broker, topic, write, start, interval):
     rows = [{"id": "a", "v": number} for number in range(4)]

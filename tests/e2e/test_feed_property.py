@@ -10,6 +10,8 @@ import pytest
 from harness import SEEDS, compact, keyfold
 from model import Model, Node, Table
 
+pytestmark = pytest.mark.run_in("asan", "tsan")
+
 KEYS = [*range(6), "0", "a", "é", 'q"\\', "", "😀", True, 10**25]
 TEXTS = ["", "a b", "}\n{", "event: reset", "\\", "[", "ü"]
 

@@ -29,6 +29,7 @@ def follow(start):
     return start_following
 
 
+@pytest.mark.run_in("tsan")
 def test_it_catches_up_and_inotify_wakes_it_for_each_event(follow):
     generate("in", "predictions", "--events", 5000, "--sse")
     running = follow("in", heartbeat="1h")
@@ -39,6 +40,7 @@ def test_it_catches_up_and_inotify_wakes_it_for_each_event(follow):
     assert running.stop().histories == keyfold("feed", "in").histories
 
 
+@pytest.mark.run_in("asan", "tsan")
 @pytest.mark.parametrize(
     "spell", [lines, lambda value: event("add", value), lambda value: event("add", value).replace("\n", "\r\n")]
 )
@@ -53,6 +55,7 @@ def test_it_waits_for_a_half_written_record(follow, write, spell):
     assert f"in:{3 if spell is lines else 8}: the key field" in result.stderr
 
 
+@pytest.mark.run_in("asan", "tsan")
 @pytest.mark.parametrize("pattern", ["app.log", "app.log*"])
 def test_rename_rotation_finishes_the_old_file(follow, write, pattern):
     write("app.log", row("a"))
@@ -72,6 +75,7 @@ def test_rename_rotation_finishes_the_old_file(follow, write, pattern):
     assert [value["v"] for _, value in running.stop().records] == [0, 1, 2, 3]
 
 
+@pytest.mark.run_in("asan", "tsan")
 @pytest.mark.parametrize("regrown", [1, 50], ids=["shorter", "longer"])
 def test_copytruncate_starts_again_and_leaves_the_copy_alone(follow, write, regrown):
     write("app.log", row("a") + row("a", 1))
@@ -86,6 +90,7 @@ def test_copytruncate_starts_again_and_leaves_the_copy_alone(follow, write, regr
     assert "app.log was truncated" in result.stderr
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_truncation_while_catching_up_on_the_mapping(follow, write):
     generate("in", "predictions", "--events", 60_000)
     running = follow("in", "--chunk-size", 1000)
@@ -95,6 +100,7 @@ def test_truncation_while_catching_up_on_the_mapping(follow, write):
     assert " 0 bad" in running.stop().stderr
 
 
+@pytest.mark.run_in("tsan")
 def test_new_matches_late_growth_and_a_reused_inode(follow, write):
     running = follow("logs/*.log")
     running.wait_for_log("waiting for logs/*.log")
@@ -111,6 +117,7 @@ def test_new_matches_late_growth_and_a_reused_inode(follow, write):
     assert keys(running.stop()) == ["a", "unterminated", "b", "late", "c"]
 
 
+@pytest.mark.run_in("tsan")
 def test_the_all_window_ends_when_caught_up(follow, write):
     running = follow(write("in", row("a") + row("a", 1)), "--coalesce", "all")
     running.wait_for_records(1)
@@ -119,6 +126,7 @@ def test_the_all_window_ends_when_caught_up(follow, write):
     assert [value["v"] for _, value in running.stop().records] == [1, 2, 3]
 
 
+@pytest.mark.run_in("asan")
 def test_until_caught_up_leaves_a_half_written_record_for_the_next_run(write):
     command = ["feed", write("in", row("a") + row("b")[:5]), "--follow", "--until-caught-up", "--state-dir", "state"]
     assert keys(keyfold(*command)) == ["a"]
@@ -126,6 +134,7 @@ def test_until_caught_up_leaves_a_half_written_record_for_the_next_run(write):
     assert keys(keyfold(*command)) == ["b"]
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_a_followed_debezium_transaction_waits_for_its_end(follow, write):
     def change(number, transaction):
         return lines({"after": {"id": number}, "source": {"table": "t", "txId": transaction}, "op": "c"})
@@ -168,6 +177,7 @@ def test_rotation_in_every_style_across_restarts(follow, write):
     assert run(1, compress_late, lambda: append("app.log", row("a", 6))) == [6]
 
 
+@pytest.mark.run_in("asan")
 def test_a_file_replaced_by_a_longer_version_is_continued(follow, write):
     running = follow(write("in", row("a", 1) + row("a", 2)))
     running.wait_for_records(2)

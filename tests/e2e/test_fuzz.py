@@ -8,7 +8,7 @@ from harness import BUILD, ROOT
 FUZZ = ROOT / "tests/fuzz"
 
 
-@pytest.mark.only_in("asan")
+@pytest.mark.run_in("asan", only=True)
 @pytest.mark.parametrize("seeds", sorted((FUZZ / "seeds").iterdir()), ids=lambda path: path.name)
 def test_no_input_breaks_the_parser(seeds, tmp_path):
     flags = ["-seed=1", "-runs=5000", f"-dict={FUZZ / 'tokens.dict'}"]

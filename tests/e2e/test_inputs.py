@@ -13,6 +13,8 @@ import tarfile
 import pytest
 from harness import KEYFOLD, event, generate, keyfold, lines
 
+pytestmark = pytest.mark.run_in("asan")
+
 ROWS = [{"id": str(number), "v": number} for number in range(3)]
 
 
@@ -41,6 +43,7 @@ def test_an_empty_input_is_fine(write, content):
     assert keyfold("feed", write("in", content)).stdout == ""
 
 
+@pytest.mark.run_in("asan", "tsan")
 @pytest.mark.parametrize("packer", ["cat", "gzip", "zstd"])
 @pytest.mark.parametrize("shape", [[], ["--sse", "--removes", 0.1, "--reset-every", 1500]], ids=["json", "sse"])
 def test_mapped_piped_and_compressed_inputs_agree(write, packer, shape):
@@ -52,6 +55,7 @@ def test_mapped_piped_and_compressed_inputs_agree(write, packer, shape):
     assert keyfold("feed", "-", "--workers", 3, stdin=packed).histories == expected
 
 
+@pytest.mark.run_in("asan", "tsan")
 @pytest.mark.parametrize("packer", ["gzip", "zstd"])
 def test_archives_that_are_unpacked_ahead_keep_their_order_and_their_errors(write, packer):
     for part in range(7):
@@ -101,6 +105,7 @@ def test_a_tar_archive_is_named(mode, size):
     assert "in:1: this is a tar archive" in keyfold("feed", "in", status=3).stderr
 
 
+@pytest.mark.run_in("asan", "tsan")
 @pytest.mark.parametrize("spell", [lines, lambda row: event("add", row)], ids=["json", "sse"])
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_pipe_is_passed_on_at_once_and_a_signal_drains_cleanly(start, spell, stop):
@@ -113,6 +118,7 @@ def test_a_pipe_is_passed_on_at_once_and_a_signal_drains_cleanly(start, spell, s
     assert keys(running.wait()) == ["0", "1", "2"]
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_a_timed_window_sends_net_changes_without_further_input(start):
     running = start("feed", "-", "--coalesce", "300ms")
     running.write(lines({"id": "a", "v": 1}, {"id": "a", "v": 2}))
@@ -129,6 +135,7 @@ def start_unread(*args, **options):
     return process
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_a_closed_pipe_fails_the_run():
     with start_unread("feed", generate("in", "predictions", "--events", 20_000)) as process:
         process.stdout.close()
@@ -136,6 +143,7 @@ def test_a_closed_pipe_fails_the_run():
     assert process.returncode == 1
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_a_file_truncated_under_its_mapping_is_an_error_not_a_crash():
     with start_unread("feed", generate("in", "predictions", "--events", 40_000), "--workers", "2") as process:
         os.truncate("in", 5000)
@@ -144,6 +152,7 @@ def test_a_file_truncated_under_its_mapping_is_an_error_not_a_crash():
     assert b"in was truncated" in errors
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_a_terminal_gets_a_progress_bar_and_a_summary():
     ours, theirs = pty.openpty()
     shown = b""

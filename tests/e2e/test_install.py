@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from harness import BUILD, ROOT, keyfold
 
-pytestmark = pytest.mark.only_in("release")
+pytestmark = pytest.mark.run_in("release", only=True)
 
 
 def run(*command, **options):

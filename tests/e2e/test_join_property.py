@@ -7,6 +7,7 @@ from harness import SEEDS, keyfold
 from random_pipeline import SQL_SCHEMA, RandomPipeline, debezium, sql, wal2json
 
 
+@pytest.mark.run_in("asan", "tsan")
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("spell", [debezium, wal2json, sql])
 def test_views_equal_the_models(spell, seed, write):

@@ -14,6 +14,7 @@ def to(broker, topic):
     return ["--brokers", broker.address, "--topic", topic]
 
 
+@pytest.mark.run_in("asan", "tsan")
 @pytest.mark.parametrize(("workers", "partitions"), [(2, 7), (5, 2)])
 def test_a_backfill_reads_back_right(broker, topic, workers, partitions):
     shape = ["--sse", "--events", 20_000, "--keys", 700, "--removes", 0.1, "--repeats", 0.1, "--reset-every", 6000]
@@ -58,6 +59,7 @@ def test_topic_settings(broker, topic):
     assert broker.read(topic) == [(10, "TT0124", '{"id":"TT0124"}')]
 
 
+@pytest.mark.run_in("asan")
 def test_an_empty_key_is_not_a_null_key(broker, topic):
     keyfold("feed", "-", *to(broker, topic), stdin=event("add", {"id": ""}) + event("remove", {"id": ""}))
     assert broker.kcat("-C", "-t", topic, "-e", "-f", "%K %S,") == "0 9,0 -1,"
@@ -86,6 +88,7 @@ def test_a_paused_broker_stalls_the_reader_and_loses_nothing(broker, topic, star
     assert broker.histories(topic) == keyfold(*flags, stdin=lines({"id": "first"})).histories
 
 
+@pytest.mark.run_in("asan", "tsan")
 @pytest.mark.parametrize("limit", [["--topic-property", "max.message.bytes=5000"], ["-X", "message.max.bytes=5000"]])
 def test_a_record_over_the_limit_stops_the_run_at_its_line(broker, topic, write, limit):
     rows = [{"id": str(number), "v": "x" * 4800} for number in range(50)]
@@ -95,6 +98,7 @@ def test_a_record_over_the_limit_stops_the_run_at_its_line(broker, topic, write,
     assert sorted(key for _, key, _ in broker.read(topic)) == sorted(row["id"] for row in rows)
 
 
+@pytest.mark.run_in("asan")
 @pytest.mark.parametrize("envelope", ["upsert", "diff"])
 def test_a_skipped_large_document_is_kept_and_tried_again(broker, topic, envelope):
     rows = [{"id": "a", "v": 1}, {"id": "a", "v": "x" * 1_100_000}, {"id": "a", "v": 1}, {"id": "a", "v": 2}]
@@ -106,13 +110,13 @@ def test_a_skipped_large_document_is_kept_and_tried_again(broker, topic, envelop
     assert (letter["topic"], letter["key"], json.loads(letter["record"])) == (topic, "a", rows[1])
 
 
+@pytest.mark.run_in("asan")
 def test_raising_the_topics_limit_is_enough(broker, topic):
     row = {"id": "a", "v": "x" * 3_000_000}
     keyfold("feed", "-", *to(broker, topic), "--topic-property", "max.message.bytes=4000000", stdin=lines(row))
     assert [json.loads(value) for *_, value in broker.read(topic)] == [row]
 
 
-@pytest.mark.only_in("release", "conda")  # It only waits.
 def test_an_absent_broker_is_named():
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
@@ -121,6 +125,7 @@ def test_an_absent_broker_is_named():
     assert f"cannot reach Kafka at {address}" in result.stderr and "Connection refused" in result.stderr
 
 
+@pytest.mark.run_in("asan")
 @pytest.mark.parametrize(("password", "status"), [("throw-away-secret", 0), ("not-the-password", 1)])
 def test_sasl_and_the_password_appears_nowhere(broker, topic, write, password, status):
     write(
@@ -138,6 +143,7 @@ def test_sasl_and_the_password_appears_nowhere(broker, topic, write, password, s
         assert "refused us" in result.stderr and "Invalid username or password" in result.stderr
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_several_producers_keep_each_key_in_order(broker, topic):
     command = ["feed", generate("in", "predictions", "--events", 20_000, "--keys", 200), "--topic", topic]
     flags = ["--brokers", broker.address, "--partitions", 2, "--workers", 5, "--producers", 3]

@@ -1,8 +1,10 @@
+import pytest
 from harness import event, keyfold
 
 STOP = {"attributes": {"name": "Elm Sq"}, "id": "1", "type": "stop"}
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_one_file_is_followed_into_kafka_and_bad_events_are_skipped(broker, topic, write, start):
     running = start(
         "mbta", "-f", write("in.log", event("reset", [STOP])), "-t", topic, "-p", 2, "--kafka-addr", broker.address
@@ -16,6 +18,7 @@ def test_one_file_is_followed_into_kafka_and_bad_events_are_skipped(broker, topi
     assert broker.partition_count(topic) == 2
 
 
+@pytest.mark.run_in("asan")
 def test_rows_of_the_config_file_that_share_a_topic_are_sources_of_one_table(write):
     write(
         "c.csv",
@@ -32,6 +35,7 @@ def test_rows_of_the_config_file_that_share_a_topic_are_sources_of_one_table(wri
     }
 
 
+@pytest.mark.run_in("asan")
 def test_mistakes_are_named(write, broker, topic):
     assert "c.csv:2: expected 6" in keyfold("mbta", "-c", write("c.csv", "#\na;b;c\n"), status=2).stderr
     assert "--topic-name" in keyfold("mbta", "-f", "in.log", status=2).stderr

@@ -5,6 +5,7 @@ import pytest
 from harness import event, free_address, get, keyfold
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_the_figures_are_right_and_promtool_accepts_them(start, write, broker, topic):
     address = free_address()
     text = event("reset", [{"id": 1}, {"id": 2}]) + event("remove", {"id": 1}) + event("add", {})
@@ -48,6 +49,7 @@ def test_the_address_must_be_whole(address):
     assert "--metrics" in keyfold("feed", "-", "--metrics", address, status=2).stderr
 
 
+@pytest.mark.run_in("asan")
 def test_json_logs():
     result = keyfold("feed", "-", "--log-format", "json", stdin=b'{"id":1}\n{"id":"\xff"}\n', status=3)
     entries = [json.loads(line) for line in result.stderr.splitlines()]

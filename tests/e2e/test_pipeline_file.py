@@ -3,6 +3,8 @@ import os
 import pytest
 from harness import event, keyfold, lines
 
+pytestmark = pytest.mark.run_in("asan")
+
 PIPELINE = """\
 [[source]]
 files = ["in.jsonl"]
@@ -84,6 +86,7 @@ def test_other_event_names_and_filters(write):
     assert keyfold("run", "p.toml").histories == expected
 
 
+@pytest.mark.run_in("asan", "tsan")
 @pytest.mark.parametrize("views", [1, 2], ids=["hashes", "rows"])
 def test_a_key_lives_while_any_of_many_sources_holds_it(write, views):
     text = '[table.t]\nkey_format = "text"\n' + "".join(f'[[view]]\ntopic = "v{n}"\nfrom = "t"\n' for n in range(views))

@@ -23,6 +23,7 @@ def key(number):
     return compact({"id": number})
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_the_widgets_case_through_psql_into_kafka(postgres, broker, topic, start):
     case = ROOT / "tests/cases/join/widgets"
     statements = (case / "in.sql").read_text().splitlines()
@@ -52,6 +53,7 @@ def as_statements(changes):
         )
 
 
+@pytest.mark.run_in("asan", "tsan")
 @pytest.mark.parametrize("seed", SEEDS[::8])
 def test_random_views_and_transactions_equal_the_model(postgres, seed):
     rng = random.Random(seed)
@@ -80,6 +82,7 @@ def test_random_views_and_transactions_equal_the_model(postgres, seed):
     assert histories(output) == pipeline.model.histories
 
 
+@pytest.mark.run_in("asan")
 @pytest.mark.parametrize("identity", ["DEFAULT", "FULL"])
 def test_large_values_that_did_not_change_stay_also_across_a_key_change(postgres, identity):
     postgres.run(f"""CREATE TABLE t (id int PRIMARY KEY, v text, big text);
@@ -95,6 +98,7 @@ def test_large_values_that_did_not_change_stay_also_across_a_key_change(postgres
     }
 
 
+@pytest.mark.run_in("asan")
 @pytest.mark.parametrize("chunk_size", [1, "256K"])
 @pytest.mark.parametrize(
     ("setup", "shift"),
@@ -119,6 +123,7 @@ def test_a_transaction_that_shifts_every_key_by_one(postgres, setup, shift, chun
     assert advance("--chunk-size", chunk_size) == moved | {key(1): [None]}
 
 
+@pytest.mark.run_in("asan")
 def test_truncate_is_one_step_with_its_transaction(postgres):
     postgres.run("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)")
     postgres.pipeline(ONE_TABLE)
@@ -127,6 +132,7 @@ def test_truncate_is_one_step_with_its_transaction(postgres):
     assert advance() == {key(2): [{"id": 2, "v": 9}], key(3): [None]}
 
 
+@pytest.mark.run_in("asan")
 def test_partitions(postgres):
     postgres.run("""CREATE TABLE t (id int PRIMARY KEY, v int) PARTITION BY RANGE (id);
                     CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10);
@@ -149,6 +155,7 @@ def test_partitions(postgres):
     assert "low is a partition of public.t" in keyfold("check", "p.toml", status=1).stderr
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_altered_columns_reach_changed_rows_at_once_and_then_all_rows(postgres, start):
     postgres.run(f"""CREATE TABLE t (id int PRIMARY KEY, old int, big text);
                      ALTER TABLE t ALTER big SET STORAGE EXTERNAL;
@@ -174,6 +181,7 @@ def test_altered_columns_reach_changed_rows_at_once_and_then_all_rows(postgres, 
     }
 
 
+@pytest.mark.run_in("tsan")
 def test_a_table_read_again_under_load_never_goes_back(postgres, start):
     postgres.run("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0), (2, 0)")
     running = start("run", postgres.pipeline(ONE_TABLE))
@@ -208,6 +216,7 @@ def test_changes_that_were_not_published_are_made_up_for(postgres, accident):
     assert advance() == {key(3): [{"id": 3}]}
 
 
+@pytest.mark.run_in("asan")
 def test_names_stay_names(postgres):
     table = '''"Odd Schema"."Order ""x""; DROP.'\\é"'''
     postgres.run(f"""CREATE SCHEMA "Odd Schema"; CREATE TABLE public.t (id int PRIMARY KEY);
@@ -224,6 +233,7 @@ def test_names_stay_names(postgres):
     assert "leaving out the generated column 'twice'" in keyfold("check", "p.toml").stderr
 
 
+@pytest.mark.run_in("asan")
 def test_a_declared_key_with_filters_and_bad_rows(postgres):
     postgres.run("""CREATE TABLE t (id int PRIMARY KEY, code text UNIQUE, gone bool);
                     ALTER TABLE t REPLICA IDENTITY FULL;
@@ -246,6 +256,7 @@ def test_a_declared_key_with_filters_and_bad_rows(postgres):
         assert sorted(json.loads(json.loads(line)["record"])["new"]["id"] for line in dead) == ["2", "4", "5"]
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_a_database_joined_to_a_file(postgres, write):
     postgres.run("CREATE TABLE t (id int PRIMARY KEY, code text); INSERT INTO t VALUES (1, 'a')")
     write("codes", '{"id":"a","name":"A"}')

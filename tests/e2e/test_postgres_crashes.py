@@ -110,6 +110,7 @@ def test_the_topic_ends_equal_to_the_view_and_no_transfer_is_seen_half_done(
             assert sum(account["balance"] for account in accounts) == (200 if accounts else 0)
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_every_transaction_is_seen_once_through_kills_and_cut_connections(postgres, broker, topic, start):
     postgres.run("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t SELECT generate_series(1, 3000), 0")
     postgres.pipeline(f'[table.t]\nwhere = {{ id = [1, 3000] }}\n[[view]]\ntopic = "{topic}"\nfrom = "t"\n')
@@ -130,6 +131,7 @@ def test_every_transaction_is_seen_once_through_kills_and_cut_connections(postgr
     }
 
 
+@pytest.mark.run_in("tsan")
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
 @pytest.mark.parametrize("obstacle", ["INSERT INTO owners VALUES (-1, 'x')", "LOCK accounts"])
 def test_a_run_ended_while_it_waits_for_its_snapshot_recovers(postgres, start, ending, obstacle):

@@ -107,6 +107,7 @@ def test_a_wrong_wal_level(own_postgres):
     )
 
 
+@pytest.mark.run_in("asan")
 @pytest.mark.parametrize(
     ("source", "status", "message"),
     [
@@ -147,6 +148,7 @@ def test_a_slot_and_its_state_go_together(postgres, broker, topic):
     assert broker.histories(topic) == {(topic, f'{{"id":{n}}}'): [f'{{"id":{n},"code":"a"}}', None] for n in (1, 2, 3)}
 
 
+@pytest.mark.run_in("asan")
 def test_state_of_another_database_or_key_is_refused(postgres):
     postgres.run(TABLE)
     postgres.pipeline(ONE_TABLE)
@@ -211,6 +213,7 @@ def test_only_what_is_committed_is_acknowledged_and_an_idle_slot_moves(postgres,
     assert running.stop().records == []
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_without_state_the_slot_is_temporary_and_a_lost_one_is_made_up_for(postgres, start):
     postgres.run(TABLE + "INSERT INTO t VALUES (2, 'b')")
     running = start("run", postgres.pipeline(ONE_TABLE))

@@ -4,6 +4,7 @@ import json
 import random
 import re
 
+import pytest
 from harness import keyfold
 
 TYPES = r"""
@@ -104,6 +105,7 @@ def without_whitespace(text):
     return re.sub(r'("(?:[^"\\]|\\.)*")| ', r"\1", text)
 
 
+@pytest.mark.run_in("asan")
 def test_values_are_as_to_jsonb_gives_them(postgres):
     found = list(columns())
     definitions = ", ".join(f"c{number} {name}" for number, (name, _) in enumerate(found))

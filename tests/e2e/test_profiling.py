@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
+import pytest
 from harness import ROOT, generate, keyfold, lines
 
 STAGES = {"decode", "sequence", "table", "join", "view", "send", "blocked", "save", "idle"}
@@ -14,6 +15,7 @@ def report():
     return json.loads(Path("stats").read_text())
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_the_profile_has_every_worker_and_changes_no_record():
     command = ["feed", generate("in", "predictions", "--events", 3000, "--keys", 100), "--workers", 3]
     result = keyfold(*command, "--profile", "--quiet", "--stats", "stats", "--trace", "trace")
@@ -50,6 +52,7 @@ def test_a_paused_broker_is_named_as_the_bottleneck(broker, topic, start):
     assert report()["bottleneck"].startswith("The bottleneck is the broker")
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_the_trace_has_named_threads_whose_spans_do_not_overlap():
     keyfold("run", ROOT / "examples/transit/pipeline.toml", "--workers", 2, "--trace", "trace")
     events = json.loads(Path("trace").read_text())

@@ -13,6 +13,8 @@ import pytest
 from harness import ROOT, SEEDS, compact, event, generate, keyfold, lines
 from random_pipeline import SQL_SCHEMA, RandomPipeline, debezium, sql, wal2json
 
+pytestmark = pytest.mark.run_in("asan")
+
 STATE = ["--state-dir", "state"]
 
 
@@ -28,6 +30,7 @@ def joined(results):
     return found
 
 
+@pytest.mark.run_in("asan", "tsan")
 @pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
 def test_a_pipeline_resumed_with_other_workers_equals_the_model(seed, write):
     rng = random.Random(seed)
@@ -103,6 +106,7 @@ def test_a_bad_record_may_be_mended_in_place(write):
     assert [value for _, value in first.records + rest.records] == rows
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_a_followed_file_resumes_across_rotation(write):
     command = ["feed", "app.log*", "--follow", "--until-caught-up", *STATE]
     write("app.log", lines({"id": "a", "v": 1}))
@@ -112,6 +116,7 @@ def test_a_followed_file_resumes_across_rotation(write):
     assert [value["v"] for _, value in first.records + keyfold(*command).records] == [1, 2, 3]
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_a_stop_keeps_the_all_window_for_the_next_run(start):
     running = start("feed", "-", "--coalesce", "all", *STATE, "--commit-interval", "10ms")
     running.write(lines({"id": "a", "v": 1}, {"id": "b"}))
@@ -146,6 +151,7 @@ def test_every_flipped_byte_is_refused_and_a_torn_tail_is_dropped(write):
     assert keyfold(*command).stdout == ""
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_a_full_disk_fails_the_run_and_the_next_recovers():
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
@@ -163,6 +169,7 @@ def test_a_full_disk_fails_the_run_and_the_next_recovers():
         assert len(before) + len(after) >= len(values)
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_the_log_is_compacted():
     flags = ["--output", "null", "--commit-interval", "1ms", "--chunk-size", "16K", "--stats", "stats.json"]
     generate("in", "predictions", "--events", 40_000, "--keys", 2000)

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from harness import KEYFOLD, ROOT, keyfold, lines
 
+pytestmark = pytest.mark.run_in("asan")
+
 CASES = ROOT / "tests/cases"
 SAMPLES = {
     "sse": CASES / "feed/reset-sends-differences/in.sse",
@@ -95,7 +97,7 @@ def test_a_full_disk_is_named(write, flags):
     assert done.returncode == 1 and b"No space left on device" in done.stderr
 
 
-@pytest.mark.only_in("release")
+@pytest.mark.run_in("release", only=True)
 @pytest.mark.parametrize(
     ("start", "filler", "size", "cause"),
     [

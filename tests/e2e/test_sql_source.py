@@ -1,6 +1,8 @@
 import pytest
 from harness import keyfold
 
+pytestmark = pytest.mark.run_in("asan")
+
 TABLE = "CREATE TABLE t (id INTEGER PRIMARY KEY, v);\n"
 
 

@@ -39,6 +39,7 @@ def values_by_key(found):
     return {key: values for (_, key), values in found.items()}
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_an_upsert_topic_is_copied_across_all_partitions_and_resumes(broker, topic, pipeline):
     generate("in1", "predictions", "--sse", "--events", 3000, "--keys", 200, "--removes", 0.2)
     generate("in2", "predictions", "--sse", "--events", 3000, "--keys", 200, "--removes", 0.2, "--seed", 2)
@@ -49,6 +50,7 @@ def test_an_upsert_topic_is_copied_across_all_partitions_and_resumes(broker, top
         assert values_by_key(broker.histories(f"{topic}-out")) == values_by_key(broker.histories(topic))
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_a_debezium_topic_live(produce, pipeline, start):
     def change(op, **row):
         return {"before": None, "after": row or None, "source": {"table": "t", "txId": 1}, "op": op}
@@ -63,6 +65,7 @@ def test_a_debezium_topic_live(produce, pipeline, start):
     assert running.stop().records == [({"code": 7}, row) for row in rows]
 
 
+@pytest.mark.run_in("asan")
 def test_a_declared_key_and_a_bad_record(produce, pipeline, topic):
     command = ["run", pipeline(table='key = "n"'), "--output", "jsonl", "--until-caught-up"]
     produce(('{"n":1,"x":0}', {"n": 1}), ('{"n":1,"x":0}', None))

@@ -13,6 +13,7 @@ A, B, C = ({"id": name} for name in "abc")
 NO_MORE = Answer(status=204)
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_a_cut_event_is_dropped_and_the_next_reset_sends_only_differences(serve):
     first = "retry: 10\nid: 1\n" + event("reset", [A, B]) + "id: 2\n" + event("add", C)[:-1]
     server = serve(Answer(first), Answer(event("reset", [A])), NO_MORE)
@@ -30,12 +31,14 @@ def test_it_waits_as_long_as_it_is_told_and_backs_off(serve):
     assert all(later - at >= least for at, later, least in zip(times, times[1:], [0.1, 0.2, 0.4, 2], strict=False))
 
 
+@pytest.mark.run_in("tsan")
 def test_a_stalled_stream_is_reconnected(serve):
     server = serve(Answer(event("add", A), stays_open=True), Answer(event("add", B)), NO_MORE)
     result = keyfold("feed", server.url, "--stall-timeout", "500ms", "--workers", 1)
     assert result.records == [("a", A), ("b", B)] and "nothing came for 500 ms" in result.stderr
 
 
+@pytest.mark.run_in("asan")
 @pytest.mark.parametrize("status", [401, 403, 404, 406])
 def test_a_refusal_stops_with_the_bodys_message_and_without_secrets(serve, status):
     server = serve(Answer("the keys sesame1 and sesame2 are unknown", status))
@@ -45,6 +48,7 @@ def test_a_refusal_stops_with_the_bodys_message_and_without_secrets(serve, statu
     assert "sesame" not in result.stderr and len(server.requests) == 1
 
 
+@pytest.mark.run_in("asan")
 def test_headers_follow_a_redirect_only_within_their_origin(serve):
     other = serve(Answer(event("add", A), stays_open=True))
     first = serve(
@@ -60,6 +64,7 @@ def test_a_header_cannot_hold_another():
     assert "control character" in keyfold("feed", "http://127.0.0.1/", "--header", "a: b\r\nc: d", status=2).stderr
 
 
+@pytest.mark.run_in("asan")
 def test_tls_is_verified(serve):
     subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
     key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key"]
@@ -71,6 +76,7 @@ def test_tls_is_verified(serve):
     assert keyfold(*command, env=os.environ | {"SSL_CERT_FILE": "cert"}).records == [("a", A)]
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_files_then_a_url_are_one_stream_and_resume_at_the_url(serve, write):
     write("captures/1.sse", event("reset", [A, B]))
     server = serve(Answer("id: 7\n" + event("reset", [A])), NO_MORE, Answer(event("add", C)), NO_MORE)
@@ -80,6 +86,7 @@ def test_files_then_a_url_are_one_stream_and_resume_at_the_url(serve, write):
     assert server.header("Last-Event-ID")[2] == "7"
 
 
+@pytest.mark.run_in("asan", "tsan")
 def test_the_archive_rotates_and_replays_the_same(serve):
     text = generate("in", "predictions", "--sse", "--events", 3000, "--keys", 100, "--removes", 0.2).read_text()
     server = serve(Answer(text[:700_001]), Answer(event("reset", []) + text), NO_MORE)
@@ -124,11 +131,13 @@ def test_the_live_transit_example_survives_dropped_connections_and_a_broker_rest
     assert broker.histories(topic) == model.histories
 
 
+@pytest.mark.run_in("asan")
 def test_a_json_document_is_not_taken_for_a_stream(serve):
     result = keyfold("feed", serve(Answer('{"id":"a"}\n{"id":"b"}\n')).url, "--until-caught-up", status=1)
     assert "is not an event stream" in result.stderr and result.records == []
 
 
+@pytest.mark.run_in("asan")
 def test_an_empty_event_does_not_count_as_caught_up(serve):
     server = serve(Answer("retry: 1\ndata:\n\n"), Answer(event("reset", [A]), stays_open=True))
     assert keyfold("feed", server.url, "--until-caught-up").records == [("a", A)]
