@@ -34,7 +34,9 @@ COMPARISONS: dict[str, Callable[[int], Iterator[report.Result]]] = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="perf/compare")
+    parser = argparse.ArgumentParser(
+        prog="perf/compare", epilog="To compare with a commit instead, see perf/compare --against COMMIT --help."
+    )
     parser.add_argument("names", nargs="*", metavar="COMPARISON", help=", ".join(COMPARISONS))
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--publish", action="store_true", help="put the latest results into docs/performance.md")

@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from confluent_kafka.admin import AdminClient
 
@@ -20,6 +20,7 @@ KEYFOLD = BUILD / "keyfold"
 WORK = BUILD / "perf-data"
 
 Command = Sequence[str | int | Path]
+Figure = TypeVar("Figure")
 
 
 def run(command: Command) -> str:
@@ -39,9 +40,9 @@ def generated(name: str, *flags: str | int) -> Path:
     return path
 
 
-def keyfold(*flags: str | int | Path) -> dict[str, Any]:
+def keyfold(*flags: str | int | Path, binary: Path = KEYFOLD) -> dict[str, Any]:
     """Runs it, and gives its report."""
-    run([KEYFOLD, *flags, "--quiet", "--stats", WORK / "stats.json"])
+    run([binary, *flags, "--quiet", "--stats", WORK / "stats.json"])
     report: dict[str, Any] = json.loads((WORK / "stats.json").read_text())
     return report
 
@@ -60,14 +61,19 @@ def timed_keyfold(count: int, *flags: str | int | Path) -> Callable[[], float]:
     return timed(lambda: require_equal("the records read", keyfold(*flags)["read"], count))
 
 
-def median_seconds(contenders: Mapping[str, Callable[[], float]], runs: int, warm_ups: int = 1) -> dict[str, float]:
-    """They take turns, after rounds of warm-up. Each gives its own time."""
-    seconds: dict[str, list[float]] = {name: [] for name in contenders}
+def in_turns(contenders: Mapping[str, Callable[[], Figure]], runs: int, warm_ups: int = 1) -> dict[str, list[Figure]]:
+    """What each gave in each round, after the rounds of warm-up."""
+    figures: dict[str, list[Figure]] = {name: [] for name in contenders}
     for _ in range(warm_ups + runs):
         for name, contender in contenders.items():
             os.sync()  # So that none pays for the writes of the one before.
-            seconds[name].append(contender())
-    return {name: statistics.median(times[warm_ups:]) for name, times in seconds.items()}
+            figures[name].append(contender())
+    return {name: each[warm_ups:] for name, each in figures.items()}
+
+
+def median_seconds(contenders: Mapping[str, Callable[[], float]], runs: int, warm_ups: int = 1) -> dict[str, float]:
+    """Each gives its own time."""
+    return {name: statistics.median(times) for name, times in in_turns(contenders, runs, warm_ups).items()}
 
 
 def require_equal(what: str, found: object, expected: object) -> None:
