@@ -45,6 +45,12 @@ def test_the_commands_work(page, script, broker, topic, serve, write, tmp_path):
     assert topic not in script or broker.read(topic)
 
 
+def test_the_reference_follows_the_declarations(write):
+    page = write("reference.md", PAGES["reference.md"])
+    subprocess.run([KEYFOLD.parent / "keyfold-reference", page], check=True)
+    assert Path(page).read_text() == PAGES["reference.md"], "run: build/keyfold-reference docs/reference.md"
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
     folder = ROOT if page == "README.md" else ROOT / "docs"

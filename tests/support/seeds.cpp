@@ -17,16 +17,16 @@ std::string& current_seed() {
 
 void print_seed(int /*signal*/) { std::ignore = ::write(STDERR_FILENO, current_seed().data(), current_seed().size()); }
 
+std::uint64_t number_from(const char* variable, std::uint64_t otherwise) {
+  const char* text = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing sets any
+  return text != nullptr ? std::stoull(text) : otherwise;
+}
+
 }  // namespace
 
 void for_each_seed(std::uint64_t count, const std::function<void(std::uint64_t)>& check) {
-  std::uint64_t first = 0;
-  std::uint64_t last = count - 1;
-  if (const char* wanted = std::getenv("KEYFOLD_SEEDS")) {  // NOLINT(concurrency-mt-unsafe): nothing sets any
-    const std::string range = wanted;
-    first = std::stoull(range);
-    last = std::stoull(range.substr(range.find('-') + 1));
-  }
+  const std::uint64_t first = number_from("KEYFOLD_SEED", 0);
+  const std::uint64_t last = number_from("KEYFOLD_SEED", number_from("KEYFOLD_SEEDS", count) - 1);
   const auto previous = std::signal(SIGABRT, print_seed);  // NOLINT(bugprone-signal-handler): the text is already made
   for (std::uint64_t seed = first; seed <= last && !testing::Test::HasFailure(); ++seed) {
     current_seed() = "seed " + std::to_string(seed) + "\n";

@@ -6,7 +6,7 @@
 
 namespace keyfold {
 
-// Seeds 0 to `count` - 1, or those of KEYFOLD_SEEDS=FIRST-LAST. It stops at the first that fails.
+// Seeds 0 to `count` - 1, or KEYFOLD_SEEDS of them, or only KEYFOLD_SEED. It stops at the first that fails.
 void for_each_seed(std::uint64_t count, const std::function<void(std::uint64_t)>& check);
 
 }  // namespace keyfold
