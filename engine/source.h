@@ -57,6 +57,9 @@ class Source {
   // One of these two comes before read(). Either may refuse by throwing.
   virtual void resume(std::string_view /*position*/) {}
   virtual void start_afresh() {}
+  // Before a rebuild: what is visibly gone, so that reading afresh would not give it. Empty if nothing is. The position
+  // is that of the state being discarded, and is empty without any. It changes nothing.
+  [[nodiscard]] virtual std::string describe_loss(std::string_view /*old_position*/) { return {}; }
 };
 
 enum class PartialRow : std::uint8_t {

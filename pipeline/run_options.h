@@ -43,6 +43,7 @@ struct RunSettings {
   std::chrono::milliseconds commit_interval{};
   bool rebuilds = false;
   bool prunes = false;
+  bool skips_expired = false;
   bool no_adopt = false;
   bool verifies = false;
   bool repairs = false;

@@ -47,7 +47,8 @@ OpenSources open_sources(const InputPlan& inputs, const RunOptions& options) {
                                 opened.progress.emplace_back(),
                                 !options.state_folder.empty(),
                                 options.ends_when_caught_up,
-                                source.name};
+                                source.name,
+                                options.skips_expired};
     opened.sources.push_back(open_source(source, options, context));
   }
   return opened;

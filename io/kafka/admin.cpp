@@ -127,6 +127,27 @@ Properties KafkaAdmin::describe(const std::string& topic) {
   return properties;
 }
 
+std::string KafkaAdmin::topic_id([[maybe_unused]] const std::string& topic) {
+#if RD_KAFKA_VERSION >= 0x02030000
+  const char* name = topic.c_str();
+  const std::unique_ptr<rd_kafka_TopicCollection_t, decltype(&rd_kafka_TopicCollection_destroy)> topics(
+      rd_kafka_TopicCollection_of_topic_names(&name, 1), rd_kafka_TopicCollection_destroy);
+  rd_kafka_DescribeTopics(client_.handle(), topics.get(), options(RD_KAFKA_ADMIN_OP_DESCRIBETOPICS).get(),
+                          results_.get());
+  const KafkaObject<rd_kafka_event_t> event(rd_kafka_queue_poll(results_.get(), -1));
+  if (rd_kafka_event_error(event.get()) != RD_KAFKA_RESP_ERR_NO_ERROR) return {};
+  std::size_t count = 0;
+  const auto** described =
+      rd_kafka_DescribeTopics_result_topics(rd_kafka_event_DescribeTopics_result(event.get()), &count);
+  if (count == 0 || rd_kafka_TopicDescription_error(*described) != nullptr) return {};
+  const rd_kafka_Uuid_t* id = rd_kafka_TopicDescription_topic_id(*described);
+  const auto high = static_cast<std::uint64_t>(rd_kafka_Uuid_most_significant_bits(id));
+  const auto low = static_cast<std::uint64_t>(rd_kafka_Uuid_least_significant_bits(id));
+  if (high != 0 || low != 0) return fmt::format("{:016x}{:016x}", high, low);
+#endif
+  return {};
+}
+
 KafkaObject<rd_kafka_AdminOptions_t> KafkaAdmin::options(rd_kafka_admin_op_t operation) const {
   KafkaObject<rd_kafka_AdminOptions_t> options(rd_kafka_AdminOptions_new(client_.handle(), operation));
   rd_kafka_AdminOptions_set_request_timeout(options.get(), kRequestTimeoutMs, nullptr, 0);

@@ -23,11 +23,14 @@ class KafkaAdmin {
   [[nodiscard]] std::pair<std::int64_t, std::int64_t> offsets(const std::string& topic, std::int32_t partition) const {
     return client_.query_offsets(topic, partition);
   }
+  // The topic's settings. Empty if the broker does not tell us.
+  [[nodiscard]] Properties describe(const std::string& topic);
+  // What a topic made again under the same name does not share. Empty before librdkafka 2.3 or Kafka 2.8, and if the
+  // broker does not tell us.
+  [[nodiscard]] std::string topic_id(const std::string& topic);
 
  private:
   void create(const TopicRequest& request);
-  // Empty if the broker does not tell us.
-  [[nodiscard]] Properties describe(const std::string& topic);
   [[nodiscard]] KafkaObject<rd_kafka_AdminOptions_t> options(rd_kafka_admin_op_t operation) const;
 
   KafkaClient client_;

@@ -36,6 +36,7 @@ struct SourceContext {
   bool keeps_position;  // There is a state folder.
   bool ends_when_caught_up;
   std::string name{};
+  bool skips_expired = false;  // Go on past input that has expired since the saved position.
 };
 
 // How long a finite run waits for a server that does not answer at the start.
