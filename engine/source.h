@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "engine/core/hash.h"
 #include "engine/core/row.h"
 
 namespace keyfold {
@@ -68,13 +69,30 @@ enum class PartialRow : std::uint8_t {
   kHasGaps,          // The same for another marker, but with no stored value the field is left out.
 };
 
-// Completes partial rows, which takes parsing that the engine cannot do.
+// How a log's old row compares with a stored one, from the closest.
+enum class Likeness : std::uint8_t {
+  kSame,
+  kAgrees,   // In the fields that it has, which are not all.
+  kUnclear,  // It differs only where it may hold a filler.
+  kOther,
+};
+
+struct CompletedRow {
+  Row row;
+  bool has_placeholders = false;  // Still.
+};
+
+// What change logs need done to rows, which takes parsing that the engine cannot do. All workers call it at once, each
+// with its own number.
 class RowPatcher {
  public:
   virtual ~RowPatcher() = default;
-  // Called by all workers at once, each with its own number. For kHasGaps there may be no stored row.
-  [[nodiscard]] virtual Row complete(std::uint32_t worker, std::uint32_t table, PartialRow kind, const Row& partial,
-                                     const Row& stored) = 0;
+  // There may be no stored row.
+  [[nodiscard]] virtual CompletedRow complete(std::uint32_t worker, std::uint32_t table, PartialRow kind,
+                                              const Row& partial, const Row& stored) = 0;
+  [[nodiscard]] virtual Likeness compare(std::uint32_t worker, std::string_view old_row, const Row& stored) = 0;
+  // The digest of the stored row's values for the fields of `example`. Zero if it lacks one.
+  [[nodiscard]] virtual Digest identify(std::uint32_t worker, std::string_view example, const Row& stored) = 0;
 };
 
 }  // namespace keyfold

@@ -209,6 +209,10 @@ const SettingGroup<TableSettings>& table_settings() {
                    .default_note = "json; for feed, text if the key has one field",
                    .details = "A `json` key is `{\"id\":1}`, named and ordered as in `key`. A `text` key is one "
                               "field's bare value"}),
+          declare(&TableSettings::identity, types::field_names(),
+                  {.name = "identity",
+                   .help = "The primary key's columns, where a change log has another key",
+                   .details = "See [Keys that change](formats.md#keys-that-change)"}),
           declare(&TableSettings::drop, types::field_names(),
                   {.name = "drop",
                    .help = "Top-level fields to leave out",

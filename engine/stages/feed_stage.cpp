@@ -26,7 +26,8 @@ FeedStage::FeedStage(const ShardContext& context, std::uint32_t table)
 
 Turn FeedStage::run() { return driver_.run(*this); }
 
-bool FeedStage::write(Ref ref, const Op& op, const DecodedChunk& chunk) {
+bool FeedStage::write(const Op& op, const DecodedChunk& chunk) {
+  const Ref ref = rows_.hold(chunk.key_of(op), op.key_hash);
   Entry& entry = rows_.entry(ref);
   if (ledger_.has_orphans() && entry.pending == 0 && !entry.is_sent()) take_orphan(chunk.key_of(op), op.key_hash);
   Digest digest = op.digest;
@@ -43,6 +44,12 @@ bool FeedStage::write(Ref ref, const Op& op, const DecodedChunk& chunk) {
   pending.digest = digest;
   pending.value = chunk.value_of(op);
   if (driver_.is_step_left_open()) keep_copy(pending, pending.value);
+  return true;
+}
+
+bool FeedStage::erase(const Op& op, const DecodedChunk& chunk) {
+  KEYFOLD_ASSERT(op.kind == OpKind::kErase, "a plain feed takes no change log");
+  driver_.release(*this, rows_.keys().find(chunk.key_of(op), op.key_hash), chunk.key_of(op));
   return true;
 }
 

@@ -49,8 +49,8 @@ class FeedStage final : public RoundStage {
   };
 
   // See RoundDriver.
-  bool write(Ref ref, const Op& op, const DecodedChunk& chunk);
-  static void hand_off(Ref /*ref*/, Handoff& /*handoff*/) {}  // A plain feed takes no partial rows.
+  bool write(const Op& op, const DecodedChunk& chunk);
+  bool erase(const Op& op, const DecodedChunk& chunk);
   void remove(Ref ref);
   void erase_unheld(Ref ref, std::string_view key);
   bool execute(Round::Command command, WorkBudget& budget);

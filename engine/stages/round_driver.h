@@ -3,8 +3,8 @@
 // Owned by one worker. It can pause before any op and inside any long task, and goes on there in its next turn.
 //
 // The Table that run() is given has a RowStore `rows_`, and these. Each bool is false to be called again later.
-//   bool write(Ref, Op&, const DecodedChunk&)   a put or patch of a key that the source now holds
-//   void hand_off(Ref, Handoff&)                before an erase; the Ref may be kNone
+//   bool write(Op&, const DecodedChunk&)        a put or patch
+//   bool erase(const Op&, const DecodedChunk&)  any kind of erase; it calls release()
 //   void remove(Ref)                            the key has lost its last holder
 //   void erase_unheld(Ref, key)                 an erase of a key that nobody held; the Ref may be kNone
 //   bool execute(Round::Command, WorkBudget&)
@@ -31,7 +31,8 @@ class RoundDriver {
   [[nodiscard]] bool has_rounds() const { return !rounds_.empty(); }
   [[nodiscard]] std::string describe_wait() const;
 
-  // These three are about the op being applied.
+  // These four are about the op being applied.
+  [[nodiscard]] std::uint32_t source() const { return rounds_.front()->source; }
   [[nodiscard]] Step step() const { return step_; }
   [[nodiscard]] std::uint64_t ordinal() const { return ordinal_; }
   // Such a step outlives the chunk that its ops came in.
@@ -54,6 +55,19 @@ class RoundDriver {
     is_command_done_ = false;
     rounds_.pop_front();
     return Turn::kWorked;
+  }
+
+  // Ends the source's hold on a key, whose Ref may be kNone.
+  template <class Table>
+  void release(Table& table, Arena::Ref ref, std::string_view key) {
+    auto& rows = table.rows_;
+    if (ref != Arena::kNone && rows.is_held_by_source(ref)) {
+      if (rows.release(ref)) table.remove(ref);
+    } else if (ref == Arena::kNone || !rows.is_held(ref)) {
+      table.erase_unheld(ref, key);
+    } else {
+      stats_.unchanged.add();
+    }
   }
 
  private:
@@ -101,13 +115,15 @@ class RoundDriver {
     switch (op.kind) {
       case OpKind::kPut:
       case OpKind::kPatch:
-        waits_for_handoff_ = !table.write(table.rows_.hold(chunk.key_of(op), op.key_hash), op, chunk);
+        waits_for_handoff_ = !table.write(op, chunk);
         if (waits_for_handoff_) return false;
         stats_.writes.add();
         break;
       case OpKind::kErase:
-        erase(table, op, chunk.key_of(op));
-        break;
+      case OpKind::kEraseIfSame:
+      case OpKind::kEraseByIdentity:
+        waits_for_handoff_ = !table.erase(op, chunk);
+        return !waits_for_handoff_;
       case OpKind::kBeginReset:
         table.rows_.begin_reset();
         break;
@@ -115,20 +131,6 @@ class RoundDriver {
         return table.rows_.end_reset(budget, [&table](Ref ref) { table.remove(ref); });
     }
     return true;
-  }
-
-  template <class Table>
-  void erase(Table& table, const Op& op, std::string_view key) {
-    auto& rows = table.rows_;
-    const Ref ref = rows.keys().find(key, op.key_hash);
-    if (op.handoff != nullptr) table.hand_off(ref, *op.handoff);
-    if (ref != Arena::kNone && rows.is_held_by_source(ref)) {
-      if (rows.release(ref)) table.remove(ref);
-    } else if (ref == Arena::kNone || !rows.is_held(ref)) {
-      table.erase_unheld(ref, key);
-    } else {
-      stats_.unchanged.add();
-    }
   }
 
   // Closes the open step, unless it is this one.

@@ -45,10 +45,16 @@ class RowStore {
   }
   [[nodiscard]] Ref hold(std::string_view key, std::uint64_t hash) {
     const Ref ref = keys_.find_or_insert(key, hash);
-    if (!is_held_by_source(ref)) mark_dirty(ref);
+    hold(ref);
+    return ref;
+  }
+  // False if it held the key already.
+  bool hold(Ref ref) {
+    const bool is_new = !is_held_by_source(ref);
+    if (is_new) mark_dirty(ref);
     holders_of(ref) |= holder_bit();
     keys_.entry(ref).is_in_reset = is_resetting_;
-    return ref;
+    return is_new;
   }
   // True if that was its last holder. The stage erases the key once it is done with it.
   [[nodiscard]] bool release(Ref ref) {

@@ -5,6 +5,13 @@
 #include "engine/stages/join_sender.h"
 
 namespace keyfold {
+namespace {
+
+// A saved entry is these flags, its shadow if it has one, and then its row's parts.
+constexpr unsigned kRowKeyIsJson = 1;
+constexpr unsigned kHasShadow = 2;
+
+}  // namespace
 
 TableStage::TableStage(const ShardContext& context, std::uint32_t table)
     : RoundStage(context, table),
@@ -33,14 +40,19 @@ TableStage::TableStage(const ShardContext& context, std::uint32_t table)
 
 Turn TableStage::run() { return driver_.run(*this); }
 
-bool TableStage::write(Ref ref, Op& op, const DecodedChunk& /*chunk*/) {
+bool TableStage::write(Op& op, const DecodedChunk& chunk) {
+  if (op.handoff != nullptr && !op.handoff->is_ready.load(std::memory_order_acquire)) return false;
+  const Ref ref = rows_.find_or_insert(chunk.key_of(op), op.key_hash);
+  const bool was_held = !rows_.hold(ref);
   Entry& entry = rows_.entry(ref);
-  if (op.kind == OpKind::kPatch) {
-    if (op.handoff != nullptr && !op.handoff->is_ready.load(std::memory_order_acquire)) return false;
-    const Row& stored = op.handoff != nullptr && op.handoff->row ? op.handoff->row : entry.row;
-    if (stored || op.partial == PartialRow::kHasGaps)
-      op.row = context_.run.patcher.complete(context_.shard, table_, op.partial, op.row, stored);
+  if (op.arrival >= Arrival::kInserted) {
+    shadow_shown(ref, op, chunk, was_held);
+  } else if (!shadows_.empty()) {
+    bring_forward(ref, op, chunk);
   }
+  if (op.arrival == Arrival::kExpectsRow && !entry.row) warn_about_identity(op, chunk);
+  if (op.kind == OpKind::kPatch)
+    complete(op, op.handoff != nullptr && op.handoff->row ? op.handoff->row : entry.row, chunk);
   KEYFOLD_ASSERT(op.row.key().bytes == rows_.keys().key(ref), "a row is stored under its own key");
   if (entry.number == 0) assign_number(entry);
   if (entry.row.has_same_parts(op.row)) {
@@ -51,14 +63,19 @@ bool TableStage::write(Ref ref, Op& op, const DecodedChunk& /*chunk*/) {
   return true;
 }
 
-void TableStage::hand_off(Ref ref, Handoff& handoff) {
-  if (ref != Arena::kNone) handoff.row = rows_.entry(ref).row.share();
-  handoff.is_ready.store(true, std::memory_order_release);
-  context_.run.exchange.wake(handoff.receiver);
+void TableStage::complete(Op& op, const Row& stored, const DecodedChunk& chunk) {
+  CompletedRow completed = context_.run.patcher.complete(context_.shard, table_, op.partial, op.row, stored);
+  op.row = std::move(completed.row);
+  if (completed.has_placeholders) {
+    warn(op, chunk,
+         "a large value that did not change was never seen, so Debezium's placeholder is sent in its place. Take a new "
+         "snapshot, and use REPLICA IDENTITY FULL");
+  }
 }
 
 void TableStage::remove(Ref ref) {
   Entry& entry = rows_.entry(ref);
+  if (!shadows_.empty()) forget_shadow(ref);
   replace(ref, {});
   if (!entry.is_removed) removed_.push_back(ref);
   entry.is_removed = true;
@@ -84,6 +101,11 @@ bool TableStage::execute(Round::Command command, WorkBudget& budget) {
 }
 
 bool TableStage::close_step(WorkBudget& budget) {
+  for (; !shadowed_in_step_.empty(); shadowed_in_step_.pop_back(), budget.spend()) {
+    if (budget.is_spent()) return false;
+    const auto shadow = shadows_.find(shadowed_in_step_.back());
+    if (shadow != shadows_.end() && !shadow->second.is_saved()) forget_shadow(shadow->first);
+  }
   const bool is_done = budget.walk(next_removed_, removed_.size(), [this](std::size_t index) {
     const Ref ref = removed_[index];
     Entry& entry = rows_.entry(ref);
@@ -119,7 +141,10 @@ void TableStage::save(bool is_full) {
   rows_.save(is_full, [this](Ref ref, ByteBuffer& out) {
     const Row& row = rows_.entry(ref).row;
     if (!row) return false;
-    put_flag(out, row.key().is_json);
+    const auto shadow = shadows_.empty() ? shadows_.end() : shadows_.find(ref);
+    const bool has_shadow = shadow != shadows_.end() && shadow->second.is_saved();
+    put_number(out, (row.key().is_json ? kRowKeyIsJson : 0) | (has_shadow ? kHasShadow : 0));
+    if (has_shadow) put_shadow(out, shadow->second);
     for (PartIndex part = kValuePart; part < row.part_count(); ++part) put_bytes(out, row.part(part));
     return true;
   });
@@ -130,13 +155,19 @@ void TableStage::restore(std::string_view key, std::uint64_t hash, std::string_v
   const Ref ref = rows_.find_or_insert(key, hash);
   Entry& entry = rows_.entry(ref);
   row_bytes_ -= entry.row.size_bytes();
+  if (!shadows_.empty()) shadows_.erase(ref);
   if (payload.empty()) {
     rows_.discard(ref);
     return;
   }
   WireReader fields(payload);
   rows_.restore_holders(ref, fields);
-  const bool key_is_json = fields.flag();
+  const std::uint64_t flags = fields.number();
+  const bool key_is_json = (flags & kRowKeyIsJson) != 0;
+  if ((flags & kHasShadow) != 0) {
+    if (Shadow shadow = read_shadow(fields, {key, key_is_json}); !shadow.rows.empty())
+      shadows_[ref] = std::move(shadow);
+  }
   parts_.assign(1, key);
   while (!fields.empty()) parts_.push_back(fields.bytes());
   entry.row = Row(parts_, key_is_json);
@@ -159,6 +190,10 @@ void TableStage::replace(Ref ref, Row row) {
   Entry& entry = rows_.entry(ref);
   rows_.mark_dirty(ref);
   row_bytes_ += row.size_bytes() - entry.row.size_bytes();
+  for (IdentityIndex& index : indexes_) {
+    index.remove(ref, entry.row);
+    index.add(ref, row);
+  }
   const Row none;
   if (entry.row.is_visible() || row.is_visible()) {
     send_change({context_.shard, entry.number}, entry.row.is_visible() ? entry.row : none,

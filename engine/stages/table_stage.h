@@ -13,8 +13,10 @@
 #include <cstdint>
 #include <vector>
 
+#include "engine/stages/identity_index.h"
 #include "engine/stages/round_driver.h"
 #include "engine/stages/row_store.h"
+#include "engine/stages/shadowed_rows.h"
 
 namespace keyfold {
 
@@ -46,8 +48,8 @@ class TableStage final : public RoundStage {
   };
 
   // See RoundDriver.
-  bool write(Ref ref, Op& op, const DecodedChunk& chunk);
-  void hand_off(Ref ref, Handoff& handoff);
+  bool write(Op& op, const DecodedChunk& chunk);
+  bool erase(const Op& op, const DecodedChunk& chunk);
   void remove(Ref ref);
   void erase_unheld(Ref ref, std::string_view key);
   bool execute(Round::Command command, WorkBudget& budget);
@@ -55,6 +57,23 @@ class TableStage final : public RoundStage {
   void prefetch(std::span<const Op> upcoming, const DecodedChunk& chunk) const;
   void update_stats();
 
+  // In table_stage_old_rows.cpp. A key *shows* its entry's row, and may shadow others.
+  bool erase_by_identity(const Op& op, const DecodedChunk& chunk);
+  void erase_shown(Ref ref, std::string_view key);
+  void hand_off(Ref ref, const Op& op, const DecodedChunk& chunk);
+  // Makes the key show the row that the op's old row stands for. False if that is surely none of the key's.
+  bool bring_forward(Ref ref, const Op& op, const DecodedChunk& chunk);
+  void shadow_shown(Ref ref, const Op& op, const DecodedChunk& chunk, bool was_held);
+  // Null if it has none, or one that is outdated and now forgotten.
+  Shadow* current_shadow(Ref ref, const Op& op, const DecodedChunk& chunk);
+  void push_shadowed(Ref ref, std::vector<Row>& rows);
+  [[nodiscard]] Row take_shadowed(Ref ref, std::vector<Row>& rows, std::size_t place);
+  void forget_shadow(Ref ref);
+  [[nodiscard]] IdentityIndex& index_for(const Op& op, const DecodedChunk& chunk);
+  void warn_about_identity(const Op& op, const DecodedChunk& chunk) const;
+  void warn(const Op& op, const DecodedChunk& chunk, std::string_view text) const;
+
+  void complete(Op& op, const Row& stored, const DecodedChunk& chunk);
   void assign_number(Entry& entry);
   void replace(Ref ref, Row row);
   void send_to_roots(Change::Kind kind, const Row& row);
@@ -66,6 +85,9 @@ class TableStage final : public RoundStage {
   SavedEntries saved_;
   RowStore<Entry> rows_;
   std::size_t row_bytes_ = 0;
+  ShadowedRows shadows_;
+  std::vector<Ref> shadowed_in_step_;
+  std::vector<IdentityIndex> indexes_;  // Of shown and shadowed rows alike.
 
   std::vector<ParentUse> parent_uses_;
   std::vector<ChildUse> child_uses_;

@@ -99,19 +99,59 @@ void ChunkBuilder::put(std::uint32_t table, Row row) {
   op.row = std::move(row);
 }
 
-void ChunkBuilder::patch(std::uint32_t table, Row partial, PartialRow kind, bool changes_key) {
-  KEYFOLD_ASSERT(!is_plain_feed(table), "a plain feed takes no partial rows");
-  Op& op = add_keyed_op(table, OpKind::kPatch, partial.key().bytes);
-  op.row = std::move(partial);
-  op.partial = kind;
-  if (changes_key) {
-    chunk_->key_changes_.push_back({current_record(), table, std::make_unique<Handoff>()});
-    op.handoff = chunk_->key_changes_.back().handoff.get();
-    op.handoff->receiver = owner(table, chunk_->key_of(op), op.key_hash);
+void ChunkBuilder::erase(std::uint32_t table, std::string_view key) { add_keyed_op(table, OpKind::kErase, key); }
+
+void ChunkBuilder::put(std::uint32_t table, Row row, const Placement& placement) {
+  KEYFOLD_ASSERT(!is_plain_feed(table), "a plain feed takes no change log");
+  Op& op = add_keyed_op(table, placement.partial ? OpKind::kPatch : OpKind::kPut, row.key().bytes);
+  op.row = std::move(row);
+  op.arrival = placement.arrival;
+  keep_old_row(op, placement.old_row);
+  if (!placement.partial) return;
+  op.partial = *placement.partial;
+  op.handoff = placement.handoff;
+  if (op.handoff == nullptr && !placement.follows_delete) return;
+  const std::uint32_t shard = owner(table, chunk_->key_of(op), op.key_hash);
+  if (op.handoff != nullptr) {
+    op.handoff->receiver = shard;
+  } else {
+    const auto place = static_cast<std::uint32_t>(chunk_->ops_[chunk_->index_of(table, shard)].size() - 1);
+    chunk_->key_changes_.push_back({current_record(), table, shard, place});
   }
 }
 
-void ChunkBuilder::erase(std::uint32_t table, std::string_view key) { add_keyed_op(table, OpKind::kErase, key); }
+void ChunkBuilder::erase(std::uint32_t table, std::string_view key, std::string_view old_row, Handoff* handoff) {
+  Op& op = add_keyed_op(table, OpKind::kErase, key);
+  op.handoff = handoff;
+  keep_old_row(op, old_row);
+}
+
+void ChunkBuilder::erase_if_same(std::uint32_t table, std::string_view key, std::string_view fields, Handoff* handoff,
+                                 bool expects_row) {
+  Op& op = add_keyed_op(table, OpKind::kEraseIfSame, key);
+  op.handoff = handoff;
+  op.arrival = expects_row ? Arrival::kExpectsRow : Arrival::kReplaces;
+  keep_old_row(op, fields);
+}
+
+void ChunkBuilder::erase_by_identity(std::uint32_t table, const Identity& identity, Handoff& handoff) {
+  const std::uint32_t offset = append_to(chunk_->values_, identity.fields, 0);
+  handoff.searches_left = shard_count_;
+  for (std::uint32_t shard = 0; shard < shard_count_; ++shard) {
+    Op& op = add_op(table, shard, OpKind::kEraseByIdentity);
+    op.key_hash = identity.names_hash;
+    op.digest = identity.digest;
+    op.value_offset = offset;
+    op.value_size = static_cast<std::uint32_t>(identity.fields.size());
+    op.handoff = &handoff;
+  }
+}
+
+void ChunkBuilder::keep_old_row(Op& op, std::string_view old_row) {
+  if (old_row.empty()) return;
+  op.value_offset = append_to(chunk_->values_, old_row, 0);
+  op.value_size = static_cast<std::uint32_t>(old_row.size());
+}
 
 std::uint32_t ChunkBuilder::owner(std::uint32_t table, std::string_view key, std::uint64_t hash) const {
   return owner_of(key, hash, tables_[table].partition_count, shard_count_);

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,23 @@
 #include "engine/steps/decoded_chunk.h"
 
 namespace keyfold {
+
+// What a change log says about a new row.
+struct Placement {
+  Arrival arrival = Arrival::kReplaces;
+  std::string_view old_row{};  // Under the same key.
+  std::optional<PartialRow> partial{};
+  // A partial row is completed from the row that an earlier erase hands off, or that the record before deleted.
+  Handoff* handoff = nullptr;
+  bool follows_delete = false;
+};
+
+// An old row's values for some columns that are not its key.
+struct Identity {
+  std::string_view fields;
+  std::uint64_t names_hash;
+  Digest digest;  // As RowPatcher::identify() gives it.
+};
 
 class ChunkBuilder {
  public:
@@ -33,6 +51,7 @@ class ChunkBuilder {
     chunk_->records_.back().link = link;
     chunk_->records_.back().tag = tag;
   }
+  [[nodiscard]] std::uint64_t record_tag() const { return chunk_->records_.back().tag; }
   // Takes back the current record, which has no ops: it is not a step.
   void cancel_record();
   // Voids the current record's ops.
@@ -51,9 +70,16 @@ class ChunkBuilder {
   // For plain feeds. No value means a hidden row.
   void put_value(std::uint32_t table, Key key, std::string_view value);
   void put(std::uint32_t table, Row row);
-  // With `changes_key`, the stored row is the one that the latest erase of this step removed from the table.
-  void patch(std::uint32_t table, Row partial, PartialRow kind, bool changes_key);
   void erase(std::uint32_t table, std::string_view key);
+
+  // These five are for change logs. A handoff lasts as long as the chunk.
+  [[nodiscard]] Handoff& new_handoff() { return chunk_->handoffs_.emplace_back(); }
+  void put(std::uint32_t table, Row row, const Placement& placement);
+  void erase(std::uint32_t table, std::string_view key, std::string_view old_row, Handoff* handoff);
+  void erase_if_same(std::uint32_t table, std::string_view key, std::string_view fields, Handoff* handoff,
+                     bool expects_row);
+  void erase_by_identity(std::uint32_t table, const Identity& identity, Handoff& handoff);
+
   // Whatever the source holds in the table and does not put between these two is erased.
   void begin_reset(std::uint32_t table) { broadcast(table, OpKind::kBeginReset); }
   void end_reset(std::uint32_t table) { broadcast(table, OpKind::kEndReset); }
@@ -61,6 +87,8 @@ class ChunkBuilder {
   // The rest are about the chunk as a whole.
   void set_input(std::shared_ptr<Input> input) { chunk_->input_ = std::move(input); }
   void set_on_applied(OnApplied on_applied) { chunk_->on_applied_ = std::move(on_applied); }
+  // Its steps are parts of the transactions that their tags name.
+  void set_splits_transactions() { chunk_->splits_transactions_ = true; }
   // From this chunk on, because an earlier run applied them.
   void set_records_to_skip(std::uint64_t count) { chunk_->records_to_skip_ = count; }
   // The input's lines before the first fault's, for the OnApplied.
@@ -81,6 +109,7 @@ class ChunkBuilder {
   [[nodiscard]] std::uint32_t owner(std::uint32_t table, std::string_view key, std::uint64_t hash) const;
   Op& add_op(std::uint32_t table, std::uint32_t shard, OpKind kind);
   Op& add_keyed_op(std::uint32_t table, OpKind kind, std::string_view key);
+  void keep_old_row(Op& op, std::string_view old_row);
   void broadcast(std::uint32_t table, OpKind kind);
 
   std::uint32_t shard_count_;

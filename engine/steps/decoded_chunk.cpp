@@ -33,15 +33,29 @@ void DecodedChunk::begin_sequencing() {
   steps_.assign(records_.size(), kNoStep);
 }
 
-bool DecodedChunk::link_erase(std::uint32_t table, std::uint32_t record, Handoff& handoff) {
+bool DecodedChunk::has_ops(std::uint32_t table) const {
+  return std::ranges::any_of(std::span(ops_).subspan(index_of(table, 0), shard_count_),
+                             [](const std::vector<Op>& ops) { return !ops.empty(); });
+}
+
+Handoff* DecodedChunk::handoff_of_delete(std::uint32_t table, std::uint32_t record) {
+  Op* erase = nullptr;
   for (std::uint32_t shard = 0; shard < shard_count_; ++shard) {
     for (Op& op : own_ops(table, shard, record, record + 1)) {
-      if (op.kind != OpKind::kErase || op.handoff != nullptr) continue;
-      op.handoff = &handoff;
-      return true;
+      if (op.kind != OpKind::kErase && op.kind != OpKind::kEraseIfSame && op.kind != OpKind::kEraseByIdentity)
+        return nullptr;
+      erase = &op;
     }
   }
-  return false;
+  if (erase == nullptr) return nullptr;
+  if (erase->handoff == nullptr) erase->handoff = &handoffs_.emplace_back();
+  return erase->handoff;
+}
+
+void DecodedChunk::link(const KeyChange& change, Handoff& handoff) {
+  ops_[index_of(change.table, change.shard)][change.op].handoff = &handoff;
+  handoff.receiver = change.shard;
+  handoff.takes_old_row = true;
 }
 
 void DecodedChunk::clear() {
@@ -55,6 +69,8 @@ void DecodedChunk::clear() {
   notices_.clear();
   origins_.clear();
   key_changes_.clear();
+  handoffs_.clear();
+  splits_transactions_ = false;
   kept_texts_.clear();
   text_before_fault_.clear();
   input_.reset();

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <span>
@@ -35,7 +36,7 @@ enum class Link : std::uint8_t {
 };
 
 struct InputRecord {
-  std::uint64_t tag = 0;
+  std::uint64_t tag = 0;   // Tells its transaction from others; 0 if it has none.
   std::uint32_t line = 0;  // From 0, within the chunk.
   Link link = Link::kAlone;
   bool is_bad = false;
@@ -45,6 +46,7 @@ struct InputRecord {
 struct Input {
   std::string name;
   std::uint64_t next_line = 1;
+  std::function<Place(std::uint32_t)> locate{};  // By line, for a chunk whose records come from several places.
 };
 
 class DecodedChunk;
@@ -75,11 +77,12 @@ class DecodedChunk {
     std::uint32_t table;
     std::string name;
   };
-  // A partial row that needs the row stored under its old key.
+  // A partial row that needs the row that the record before it deleted.
   struct KeyChange {
     std::uint32_t record;
     std::uint32_t table;
-    std::unique_ptr<Handoff> handoff;
+    std::uint32_t shard;
+    std::uint32_t op;  // Among that shard's.
   };
 
   [[nodiscard]] std::span<const InputRecord> records() const { return records_; }
@@ -99,17 +102,21 @@ class DecodedChunk {
   [[nodiscard]] std::string_view value_of(const Op& op) const { return values_.view(op.value_offset, op.value_size); }
   // kNoStep for a record that is not applied.
   [[nodiscard]] Step step_of(const Op& op) const { return steps_[op.record]; }
+  [[nodiscard]] bool has_ops(std::uint32_t table) const;
   [[nodiscard]] std::uint32_t op_count() const { return op_count_; }
 
   // See ChunkBuilder for these.
   [[nodiscard]] std::string_view kept_text(std::uint32_t record) const;
   [[nodiscard]] std::string_view text_before_fault() const { return text_before_fault_; }
   [[nodiscard]] std::uint64_t records_to_skip() const { return records_to_skip_; }
+  [[nodiscard]] bool splits_transactions() const { return splits_transactions_; }
   [[nodiscard]] std::uint64_t line_count() const { return line_count_; }
   [[nodiscard]] std::uint64_t marker_count() const { return marker_count_; }
   [[nodiscard]] std::uint64_t input_bytes() const { return input_bytes_; }
 
-  [[nodiscard]] Place place_of(std::uint32_t line) const { return {input_->name, first_line_ + line}; }
+  [[nodiscard]] Place place_of(std::uint32_t line) const {
+    return input_->locate ? input_->locate(line) : Place{input_->name, first_line_ + line};
+  }
   [[nodiscard]] std::size_t size_bytes() const {
     return keys_.capacity() + values_.capacity() + (op_count_ * sizeof(Op));
   }
@@ -117,8 +124,10 @@ class DecodedChunk {
   // Only the sequencer calls these. The first comes first, when the chunk's turn in its input has come.
   void begin_sequencing();
   [[nodiscard]] std::span<Step> steps_to_number() { return steps_; }
-  // Has the record's first free erase in the table fill `handoff`. False if it has none.
-  [[nodiscard]] bool link_erase(std::uint32_t table, std::uint32_t record, Handoff& handoff);
+  void tag_record(std::uint32_t record, std::uint64_t tag) { records_[record].tag = tag; }
+  // Where the record will leave the row that it deletes. Null unless a delete is all that it does to the table.
+  [[nodiscard]] Handoff* handoff_of_delete(std::uint32_t table, std::uint32_t record);
+  void link(const KeyChange& change, Handoff& handoff);
   void report_applied(std::uint32_t record_count) const {
     if (on_applied_) on_applied_(*this, record_count);
   }
@@ -153,11 +162,13 @@ class DecodedChunk {
   std::vector<Notice> notices_;
   std::vector<Origin> origins_;
   std::vector<KeyChange> key_changes_;
+  std::deque<Handoff> handoffs_;
   std::vector<std::pair<std::size_t, std::size_t>> kept_texts_;  // By record: offset and size in `values_`.
   std::string text_before_fault_;
 
   std::shared_ptr<Input> input_;
   OnApplied on_applied_;
+  bool splits_transactions_ = false;
   std::uint64_t records_to_skip_ = 0;
   std::uint64_t first_line_ = 1;
   std::uint64_t line_count_ = 0;

@@ -99,6 +99,7 @@ void StepAssembler::take_record(std::uint32_t record) {
     // Where transactions are marked, an unreadable record may have been the mark.
     if (input.link == Link::kBegin || (has_no_step && memory_.marks_transactions)) open(Open::kBegun, record);
   }
+  if (open_ == Open::kBegun && input.tag == 0) chunk_->tag_record(record, tag_);
   if (next_origin_ < chunk_->origins().size()) check_origins(record);
   if (next_key_change_ < chunk_->key_changes().size()) link_key_changes(record);
   if (input.is_bad && !is_halted_) take_fault(record);
@@ -122,8 +123,9 @@ void StepAssembler::check_origins(std::uint32_t record) {
   for (; next_origin_ < chunk_->origins().size() && chunk_->origins()[next_origin_].record == record; ++next_origin_) {
     const DecodedChunk::Origin& seen = chunk_->origins()[next_origin_];
     std::string& origin = memory_.origins[seen.table];
-    if (origin.empty()) origin = seen.name;
-    if (origin == seen.name || is_halted_) continue;
+    // One of the two may lack its database.
+    if (origin.empty() || seen.name.ends_with('.' + origin)) origin = seen.name;
+    if (origin == seen.name || origin.ends_with('.' + seen.name) || is_halted_) continue;
     reject(chunk_->place_of(chunk_->records()[record].line),
            fmt::format("table '{}' would mix the rows of {} and {}; choose one by its full name, as in "
                        "[table.\"{}\"] or feed --table {}",
@@ -136,22 +138,20 @@ void StepAssembler::link_key_changes(std::uint32_t record) {
   const std::span<const DecodedChunk::KeyChange> changes = chunk_->key_changes();
   for (; next_key_change_ < changes.size() && changes[next_key_change_].record == record; ++next_key_change_) {
     const DecodedChunk::KeyChange& change = changes[next_key_change_];
-    if (!chunk_->records()[record].is_bad && !link_erase(change))
-      change.handoff->is_ready.store(true, std::memory_order_relaxed);
+    if (chunk_->records()[record].is_bad) continue;
+    if (Handoff* handoff = handoff_before(change)) chunk_->link(change, *handoff);
   }
 }
 
-// The erase is in the same record or the one before. Either way it is in the open step, so no
-// shard can have read it yet.
-bool StepAssembler::link_erase(const DecodedChunk::KeyChange& change) {
-  const auto link = [&change](DecodedChunk& chunk, std::uint32_t record) {
-    return !chunk.records()[record].is_bad && chunk.link_erase(change.table, record, *change.handoff);
+// The delete counts only if it is in the open step, where no shard can have read it yet.
+Handoff* StepAssembler::handoff_before(const DecodedChunk::KeyChange& change) {
+  const auto handoff_of = [&change](DecodedChunk& chunk, std::uint32_t record) {
+    return chunk.records()[record].is_bad ? nullptr : chunk.handoff_of_delete(change.table, record);
   };
-  if (link(*chunk_, change.record)) return true;
-  if (change.record > 0) return change.record > first_open_ && link(*chunk_, change.record - 1);
+  if (change.record > 0) return change.record > first_open_ ? handoff_of(*chunk_, change.record - 1) : nullptr;
   const auto previous =
       std::find_if(held_.rbegin(), held_.rend(), [](const Segment& held) { return held.end_record > 0; });
-  return previous != held_.rend() && link(*previous->chunk, previous->end_record - 1);
+  return previous != held_.rend() ? handoff_of(*previous->chunk, previous->end_record - 1) : nullptr;
 }
 
 void StepAssembler::report_notices(std::uint32_t record) {
@@ -164,7 +164,7 @@ void StepAssembler::report_notices(std::uint32_t record) {
 void StepAssembler::open(Open kind, std::uint32_t record) {
   KEYFOLD_ASSERT(open_ == Open::kNothing && !is_spoiled_, "a source has one open step");
   open_ = kind;
-  tag_ = chunk_->records()[record].tag;
+  tag_ = kind == Open::kBegun ? ++begun_count_ : chunk_->records()[record].tag;
   memory_.marks_transactions = memory_.marks_transactions || kind == Open::kBegun;
 }
 

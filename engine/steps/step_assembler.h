@@ -47,7 +47,7 @@ class StepAssembler {
   void take_fault(std::uint32_t record);
   void check_origins(std::uint32_t record);
   void link_key_changes(std::uint32_t record);
-  [[nodiscard]] bool link_erase(const DecodedChunk::KeyChange& change);
+  [[nodiscard]] Handoff* handoff_before(const DecodedChunk::KeyChange& change);
   void report_notices(std::uint32_t record);
 
   void open(Open kind, std::uint32_t record);
@@ -65,6 +65,7 @@ class StepAssembler {
   Observer& observer_;
   SourceStats& stats_;
   std::uint64_t records_to_skip_ = 0;
+  std::uint64_t begun_count_ = 0;
   SourceMemory memory_;
   bool is_noted_step_open_ = false;
   bool is_halted_ = false;

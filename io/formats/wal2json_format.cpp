@@ -5,6 +5,7 @@
 #include "io/formats/format.h"
 #include "io/json/json_parser.h"
 #include "io/json/json_text.h"
+#include "io/rows/change_writer.h"
 #include "io/rows/hints.h"
 
 namespace keyfold {
@@ -33,6 +34,29 @@ class RowBuilder {
     return finish();
   }
 
+  // Adds the columns that an update left out and its old row has, each where the old row has it.
+  JsonValue from_both(JsonValue row, JsonValue old_row) {
+    const auto is_left_out = [&](JsonValue::Member member) { return !row[member.name.text(scratch_)]; };
+    auto old = old_row.members();
+    while (!old.empty() && !is_left_out(*old)) ++old;
+    if (old.empty()) return row;
+
+    text_.clear();
+    old = old_row.members();
+    const auto add_left_out = [&] {
+      for (; !old.empty() && is_left_out(*old); ++old) add((*old).name, (*old).value);
+    };
+    for (const auto [name, value] : row.members()) {
+      add_left_out();
+      if (!old.empty() && (*old).name.raw() == name.raw()) ++old;
+      add(name, value);
+    }
+    for (; !old.empty(); ++old) {
+      if (is_left_out(*old)) add((*old).name, (*old).value);
+    }
+    return finish();
+  }
+
  private:
   void add(JsonValue name, JsonValue value) {
     if (!name.is_string() || !value) throw BadRecord("a column lacks its name or its value");
@@ -47,6 +71,7 @@ class RowBuilder {
 
   ByteBuffer text_;
   JsonParser parser_;
+  std::string scratch_;
 };
 
 class Wal2jsonDecoder final : public RecordDecoder {
@@ -55,6 +80,7 @@ class Wal2jsonDecoder final : public RecordDecoder {
     if (const JsonValue action = record["action"]; action.is_string()) {
       decode_version_2(record, action.text(scratch_), rows, out);
     } else if (const JsonValue changes = record["change"]; changes.is_array()) {
+      out.link_record(Link::kAlone, hash_of(record.raw()));
       for (const JsonValue change : changes.elements()) decode_version_1(change, rows, out);
     } else {
       out.link_record(Link::kUnreadable);
@@ -98,28 +124,31 @@ class Wal2jsonDecoder final : public RecordDecoder {
     const JsonValue schema = change["schema"];
     const JsonValue table = change["table"];
     if (!table.is_string()) throw BadRecord("the change has no 'table'");
-    return rows.table_named(schema.is_string() ? schema.text(schema_) : "", table.text(table_), out);
+    return rows.table_named({"", schema.is_string() ? schema.text(schema_) : "", table.text(table_)}, out);
   }
 
-  static void apply(char action, JsonValue old_row, JsonValue row, RowShaper& table, ChunkBuilder& out) {
+  void apply(char action, JsonValue old_row, JsonValue row, RowShaper& table, ChunkBuilder& out) {
     if (action == 'T') {
       out.begin_reset(table.table());
       out.end_reset(table.table());
     } else if (action == 'D') {
       if (!old_row) throw BadRecord("the delete has no old key; does the table have a replica identity?");
-      table.erase(old_row, out);
+      changes_.write({RowChange::Kind::kDelete, old_row}, table, out);
     } else if (!row) {
       throw BadRecord("the change has no columns");
     } else if (action == 'I') {
-      table.put(row, out);
+      changes_.write({RowChange::Kind::kInsert, {}, row}, table, out);
     } else {
-      const bool has_moved = table.erase_old_key(old_row, row, out);
-      out.patch(table.table(), table.shape(row), PartialRow::kOmitsFields, has_moved);
+      changes_.write(
+          {RowChange::Kind::kUpdate, old_row, whole_row_.from_both(row, old_row), {}, PartialRow::kOmitsFields}, table,
+          out);
     }
   }
 
   RowBuilder old_row_;
   RowBuilder new_row_;
+  RowBuilder whole_row_;
+  ChangeWriter changes_;
   std::string scratch_;
   std::string schema_;
   std::string table_;

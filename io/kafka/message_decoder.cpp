@@ -4,35 +4,32 @@
 
 #include "io/errors.h"
 #include "io/json/json_text.h"
+#include "io/kafka/change_event.h"
 
 namespace keyfold {
-namespace {
-
-JsonValue without_connect_wrapper(JsonValue value) {
-  return value["schema"] && value["payload"] ? value["payload"] : value;
-}
-
-}  // namespace
 
 MessageDecoder::MessageDecoder(const DecodeSpec& spec, const std::vector<TableSpec>& tables)
-    : spec_(spec), rows_(spec.routing, tables), format_(spec.format->make_decoder(spec)) {}
+    : spec_(spec), table_count_(tables.size()), rows_(spec.routing, tables), format_(spec.format->make_decoder(spec)) {}
 
-void MessageDecoder::decode(std::string_view topic, std::optional<std::string_view> key,
-                            std::optional<std::string_view> value, std::uint32_t line, ChunkBuilder& out) {
-  out.begin_record(line);
-  const std::size_t record_count = out.record_count();
+void MessageDecoder::start(std::string_view topic, const std::set<std::uint32_t>& known_tables) {
+  topic_ = topic;
+  known_tables_ = &known_tables;
+}
+
+void MessageDecoder::decode(std::optional<std::string_view> key, std::optional<std::string_view> value,
+                            ChunkBuilder& out) {
   try {
     read_key(key);
     if (value) {
       put(*value, out);
     } else {
-      erase(topic, out);
+      erase(out);
     }
   } catch (const BadRecord& error) {
-    out.reject_record(line, fmt::format("{} (Kafka key {})", error.what(), excerpt(key.value_or("null"), 200)),
+    out.reject_record(out.record_line(),
+                      fmt::format("{} (Kafka key {})", error.what(), excerpt(key.value_or("null"), 200)),
                       value.value_or(""));
   }
-  if (out.record_count() == record_count) out.link_record(Link::kAlone);
 }
 
 void MessageDecoder::read_key(std::optional<std::string_view> key) {
@@ -61,17 +58,32 @@ void MessageDecoder::put(std::string_view value, ChunkBuilder& out) {
   }
 }
 
-void MessageDecoder::erase(std::string_view topic, ChunkBuilder& out) {
-  // Debezium's topics are named PREFIX.SCHEMA.TABLE.
-  const std::size_t dot = topic.rfind('.');
-  const std::string_view schema = dot == std::string_view::npos ? "" : topic.substr(0, dot);
-  RowShaper* table = rows_.table_of_tombstone(key_, schema.substr(schema.rfind('.') + 1), topic.substr(dot + 1));
+void MessageDecoder::erase(ChunkBuilder& out) {
   const std::optional<FieldPath>& table_from = spec_.routing.table_from;
+  const bool is_database = spec_.format->is_database;
+  // Compaction takes one Kafka key for one row, so it does not matter if the topic has fed several tables.
+  if (is_database && !spec_.routing.table && !known_tables_->empty()) {
+    for (const std::uint32_t table : *known_tables_) erase_changed_row(rows_.table(table), out);
+    return;
+  }
+  // Debezium's topics are named PREFIX.SCHEMA.TABLE.
+  const std::size_t dot = topic_.rfind('.');
+  const std::string_view schema = dot == std::string_view::npos ? "" : topic_.substr(0, dot);
+  RowShaper* table = rows_.table_of_tombstone(key_, schema.substr(schema.rfind('.') + 1), topic_.substr(dot + 1));
+  if (is_database) {
+    if (table != nullptr) erase_changed_row(*table, out);
+    return;
+  }
   const bool is_undeclared = table == nullptr && table_from && table_from->find(key_).has_text();
-  const bool is_erased = is_undeclared || (table != nullptr && table->erase_by_key(key_, out));
-  // After a Debezium delete, which has done the work, a tombstone is only for compaction.
-  if (!is_erased && !spec_.format->is_database)
+  if (!is_undeclared && (table == nullptr || !table->erase_by_key(key_, out)))
     throw BadRecord("the tombstone's key does not tell which row to delete");
+}
+
+// Its delete event has been compacted away, or it would have been screened out.
+void MessageDecoder::erase_changed_row(RowShaper& table, ChunkBuilder& out) {
+  if (!key_ || table.erase_by_key(key_, out)) return;
+  if (!key_.is_object()) throw BadRecord("the tombstone's key does not tell which row to delete");
+  changes_.write({.kind = RowChange::Kind::kDelete, .message_key = key_}, table, out);
 }
 
 }  // namespace keyfold

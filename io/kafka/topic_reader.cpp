@@ -17,19 +17,27 @@ bool is_final(rd_kafka_resp_err_t error) {
          error == RD_KAFKA_RESP_ERR__BAD_MSG || error == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED;
 }
 
+// librdkafka sleeps for a second whenever a queue is at either limit, so they are generous.
+Properties fetch_defaults(std::size_t queue_count) {
+  const std::size_t kibibytes =
+      std::clamp<std::size_t>((256 << 10) / std::max<std::size_t>(queue_count, 1), 2 << 10, 128 << 10);
+  return {{"fetch.wait.max.ms", "100"},
+          {"queued.min.messages", "1000000"},
+          {"queued.max.messages.kbytes", std::to_string(kibibytes)}};
+}
+
 }  // namespace
 
-TopicReader::TopicReader(const KafkaSettings& settings, const KafkaAdmin& admin, std::chrono::seconds patience)
+TopicReader::TopicReader(const KafkaSettings& settings, const KafkaAdmin& admin, std::chrono::seconds patience,
+                         std::size_t separate_count)
     : admin_(admin),
-      // librdkafka sleeps for a second whenever the queue is at either limit, so they are generous.
-      client_(
-          RD_KAFKA_CONSUMER, settings,
-          {{"fetch.wait.max.ms", "100"}, {"queued.min.messages", "1000000"}, {"queued.max.messages.kbytes", "131072"}},
-          {{"isolation.level", "read_committed"},
-           {"enable.partition.eof", "true"},
-           {"enable.auto.commit", "false"},
-           {"enable.auto.offset.store", "false"},
-           {"auto.offset.reset", "error"}}),
+      is_separate_(separate_count > 0),
+      client_(RD_KAFKA_CONSUMER, settings, fetch_defaults(separate_count),
+              {{"isolation.level", "read_committed"},
+               {"enable.partition.eof", "true"},
+               {"enable.auto.commit", "false"},
+               {"enable.auto.offset.store", "false"},
+               {"auto.offset.reset", "error"}}),
       queue_(rd_kafka_queue_new(client_.handle())) {
   client_.connect(patience);
 }
@@ -37,6 +45,7 @@ TopicReader::TopicReader(const KafkaSettings& settings, const KafkaAdmin& admin,
 TopicReader::~TopicReader() {
   for (const auto& [name, topic] : topics_) {
     for (std::size_t partition = 0; partition < topic.partitions.size(); ++partition) {
+      if (is_separate_) rd_kafka_queue_cb_event_enable(topic.partitions[partition].queue.get(), nullptr, nullptr);
       rd_kafka_consume_stop(topic.handle.get(), static_cast<std::int32_t>(partition));
     }
   }
@@ -55,24 +64,99 @@ void TopicReader::read_partitions(const std::string& topic, std::uint32_t partit
       throw std::out_of_range(fmt::format("partition {} of topic {} holds offsets {} to {}, but reading stopped at {}",
                                           partition, topic, first, end, start));
     }
-    if (rd_kafka_consume_start_queue(state.handle.get(), partition, start, queue_.get()) != 0) {
+    KafkaObject<rd_kafka_queue_t> queue(is_separate_ ? rd_kafka_queue_new(client_.handle()) : nullptr);
+    const auto on_arrival = [](rd_kafka_t* /*handle*/, void* opaque) {
+      auto& self = *static_cast<TopicReader*>(opaque);
+      const std::lock_guard lock(self.mutex_);
+      ++self.arrival_count_;
+      self.arrived_.notify_one();
+    };
+    if (queue) rd_kafka_queue_cb_event_enable(queue.get(), on_arrival, this);
+    if (rd_kafka_consume_start_queue(state.handle.get(), partition, start, (queue ? queue : queue_).get()) != 0) {
       throw std::runtime_error(fmt::format("cannot read topic {}: {}", topic, rd_kafka_err2str(rd_kafka_last_error())));
     }
-    state.partitions.push_back({start, end, start == end});
+    state.partitions.push_back({start, end, start == end, false, start == end, std::move(queue)});
     if (start < end) ++behind_count_;
   }
 }
 
 KafkaMessage TopicReader::next(std::chrono::milliseconds timeout) {
   KafkaMessage message(rd_kafka_consume_queue(queue_.get(), static_cast<int>(timeout.count())));
-  if (message && message->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
-    advance(*message, message->offset + 1);
-    return message;
+  if (!message || message->err != RD_KAFKA_RESP_ERR_NO_ERROR) serve();
+  return message ? take(std::move(message)) : nullptr;
+}
+
+KafkaMessage TopicReader::next_in(const std::string& topic, std::size_t partition) {
+  rd_kafka_queue_t* queue = topics_.find(topic)->second.partitions[partition].queue.get();
+  while (KafkaMessage event{rd_kafka_consume_queue(queue, 0)}) {
+    if (KafkaMessage message = take(std::move(event))) return message;
   }
+  return nullptr;
+}
+
+std::uint64_t TopicReader::ticket() {
+  if (since_served_.elapsed() > std::chrono::milliseconds(100)) serve();
+  awaited_.reset();
+  const std::lock_guard lock(mutex_);
+  return arrival_count_;
+}
+
+void TopicReader::wait(std::uint64_t ticket, std::chrono::milliseconds timeout) {
+  constexpr std::chrono::milliseconds kUsualFetchTime{20};
+  std::unique_lock lock(mutex_);
+  if (arrived_.wait_for(lock, awaited_ ? kUsualFetchTime : timeout, [&] { return arrival_count_ != ticket; })) return;
+  lock.unlock();
+  if (!awaited_) return;
+  // Its queue may have been full, and only a request wakes librdkafka early from that sleep.
+  std::int64_t ignored = 0;
+  rd_kafka_query_watermark_offsets(client_.handle(), awaited_->first.c_str(), awaited_->second, &ignored, &ignored,
+                                   static_cast<int>(timeout.count()));
+}
+
+// The end of a partition is reported one fetch late, and markers leave it a few offsets short.
+bool TopicReader::awaits_backlog(const std::string& topic, std::size_t partition) {
+  constexpr std::int64_t kLiveLag = 100;
+  const Partition& state = topics_.at(topic).partitions[partition];
+  const bool has_backlog = !state.is_at_end && (state.next_offset < state.initial_end ||
+                                                known_end(topic, partition) - state.next_offset > kLiveLag);
+  if (has_backlog) awaited_.emplace(topic, partition);
+  return has_backlog;
+}
+
+void TopicReader::seek(const std::string& topic, std::size_t partition, std::int64_t offset) {
+  constexpr int kPatienceMs = 60'000;
+  Topic& state = topics_.at(topic);
+  const rd_kafka_resp_err_t error =
+      rd_kafka_seek(state.handle.get(), static_cast<std::int32_t>(partition), offset, kPatienceMs);
+  if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
+    throw std::runtime_error(fmt::format("cannot read topic {}: {}", topic, rd_kafka_err2str(error)));
+  Partition& rewound = state.partitions[partition];
+  // What had been given out counts as backlog, so that a run does not end before it has been read again.
+  rewound.initial_end = std::max(rewound.initial_end, std::exchange(rewound.next_offset, offset));
+  rewound.is_at_end = false;
+  if (std::exchange(rewound.is_caught_up, false)) ++behind_count_;
+}
+
+std::int64_t TopicReader::known_end(const std::string& topic, std::size_t partition) const {
+  const Partition& state = topics_.at(topic).partitions[partition];
+  std::int64_t first = 0;
+  std::int64_t end = 0;
+  rd_kafka_get_watermark_offsets(client_.handle(), topic.c_str(), static_cast<std::int32_t>(partition), &first, &end);
+  return std::max({end, state.initial_end, state.next_offset});
+}
+
+void TopicReader::serve() {
+  since_served_ = {};
   rd_kafka_poll(client_.handle(), 0);
   client_.check();
   if (!is_caught_up()) warn_if_held_up();
-  if (!message) return nullptr;
+}
+
+KafkaMessage TopicReader::take(KafkaMessage message) {
+  if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
+    advance(*message, message->offset + 1);
+    return message;
+  }
   if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
     advance(*message, message->offset);  // A partition may end in transaction markers, which we never see.
     return nullptr;
@@ -88,13 +172,8 @@ KafkaMessage TopicReader::next(std::chrono::milliseconds timeout) {
 std::uint64_t TopicReader::lag() const {
   std::int64_t lag = 0;
   for (const auto& [name, topic] : topics_) {
-    std::int32_t number = 0;
-    for (const Partition& partition : topic.partitions) {
-      std::int64_t first = 0;
-      std::int64_t end = 0;
-      rd_kafka_get_watermark_offsets(client_.handle(), name.c_str(), number++, &first, &end);
-      lag += std::max({end, partition.initial_end, partition.next_offset}) - partition.next_offset;
-    }
+    for (std::size_t number = 0; number < topic.partitions.size(); ++number)
+      lag += known_end(name, number) - topic.partitions[number].next_offset;
   }
   return static_cast<std::uint64_t>(lag);
 }
@@ -103,7 +182,8 @@ void TopicReader::advance(const rd_kafka_message_t& message, std::int64_t next_o
   Partition& partition =
       topics_.find(std::string_view(rd_kafka_topic_name(message.rkt)))->second.partitions[message.partition];
   partition.next_offset = std::max(partition.next_offset, next_offset);
-  partition.is_held_up = message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF && next_offset < partition.initial_end;
+  partition.is_at_end = message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
+  partition.is_held_up = partition.is_at_end && next_offset < partition.initial_end;
   if (next_offset >= partition.initial_end && !std::exchange(partition.is_caught_up, true)) --behind_count_;
 }
 

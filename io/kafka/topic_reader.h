@@ -5,8 +5,11 @@
 #pragma once
 
 #include <chrono>
+#include <condition_variable>
 #include <cstdint>
 #include <map>
+#include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,7 +30,9 @@ using KafkaMessage = KafkaObject<rd_kafka_message_t>;
 class TopicReader {
  public:
   // Connects; throws if no broker answers within `patience`.
-  TopicReader(const KafkaSettings& settings, const KafkaAdmin& admin, std::chrono::seconds patience);
+  // With `separate_count`, about so many partitions each have their own queue, for next_in(). Otherwise use next().
+  TopicReader(const KafkaSettings& settings, const KafkaAdmin& admin, std::chrono::seconds patience,
+              std::size_t separate_count = 0);
   ~TopicReader();
 
   // Starts on the partitions that it is not reading yet: at the given offsets, else at the beginning.
@@ -35,12 +40,25 @@ class TopicReader {
                        const std::map<std::int32_t, std::int64_t>& offsets = {});
   // Null if nothing came in time. Throws if records have been lost or may not be read.
   [[nodiscard]] KafkaMessage next(std::chrono::milliseconds timeout);
+  // The same without waiting.
+  [[nodiscard]] KafkaMessage next_in(const std::string& topic, std::size_t partition);
+  // Returns early if an empty queue has got something since the ticket was taken.
+  [[nodiscard]] std::uint64_t ticket();
+  void wait(std::uint64_t ticket, std::chrono::milliseconds timeout);
+  // Whether the partition, whose queue is empty, has enough on its way to be worth waiting for.
+  [[nodiscard]] bool awaits_backlog(const std::string& topic, std::size_t partition);
+  void seek(const std::string& topic, std::size_t partition, std::int64_t offset);
 
   // Every partition has been read to the end that it had when it was added.
   [[nodiscard]] bool is_caught_up() const { return behind_count_ == 0; }
   [[nodiscard]] std::int64_t next_offset(const std::string& topic, std::size_t partition) const {
     return topics_.at(topic).partitions.at(partition).next_offset;
   }
+  [[nodiscard]] std::int64_t initial_end(const std::string& topic, std::size_t partition) const {
+    return topics_.at(topic).partitions.at(partition).initial_end;
+  }
+  // As of the latest fetch.
+  [[nodiscard]] std::int64_t known_end(const std::string& topic, std::size_t partition) const;
   [[nodiscard]] std::size_t partition_count(const std::string& topic) const {
     return topics_.at(topic).partitions.size();
   }
@@ -53,21 +71,32 @@ class TopicReader {
     std::int64_t initial_end = 0;
     bool is_caught_up = false;
     bool is_held_up = false;  // By an open transaction, short of initial_end.
+    bool is_at_end = false;
+    KafkaObject<rd_kafka_queue_t> queue{};
   };
   struct Topic {
     KafkaObject<rd_kafka_topic_t> handle;
     std::vector<Partition> partitions;
   };
 
+  // Null for anything but a record.
+  [[nodiscard]] KafkaMessage take(KafkaMessage message);
+  void serve();
   void advance(const rd_kafka_message_t& message, std::int64_t next_offset);
   void warn_if_held_up();
 
   const KafkaAdmin& admin_;
+  bool is_separate_;
+  std::mutex mutex_;
+  std::condition_variable arrived_;
+  std::uint64_t arrival_count_ = 0;
   KafkaClient client_;
   KafkaObject<rd_kafka_queue_t> queue_;
   std::map<std::string, Topic, std::less<>> topics_;
   std::size_t behind_count_ = 0;
+  std::optional<std::pair<std::string, std::int32_t>> awaited_;
   Stopwatch since_warning_;
+  Stopwatch since_served_;
 };
 
 }  // namespace keyfold

@@ -18,10 +18,6 @@ void PgChangeRouter::take(std::string_view message) {
       break;
     case 'C':
       in.bytes(1 + sizeof(Lsn));
-      for (Route* route : netting_) {
-        if (route->net) route->net->write(route->relation, out_);
-      }
-      netting_.clear();
       is_in_transaction_ = has_changes_ = false;
       note_progress(in.number<Lsn>());  // Where it ends.
       out_.commit(reached_);
@@ -30,12 +26,8 @@ void PgChangeRouter::take(std::string_view message) {
     case 'U':
     case 'D':
       has_changes_ = true;
-      if (Route& route = route_of(in.number<std::uint32_t>()); route.net) {
-        route.net->add(in.rest());
-        if (std::ranges::find(netting_, &route) == netting_.end()) netting_.push_back(&route);
-      } else if (route.relation) {
-        out_.add(PgItem::kChange, route.relation, in.rest());
-      }
+      if (const Route& route = route_of(in.number<std::uint32_t>()); route.relation)
+        out_.add(message.front() == 'I' ? PgItem::kInsert : PgItem::kChange, route.relation, in.rest());
       break;
     case 'T':
       take_truncate(in);
@@ -62,8 +54,6 @@ void PgChangeRouter::take_relation(PgRelationMessage message) {
   const PgRelationMessage& known = route.message;
   if (!is_new && known.columns == message.columns && known.name == message.name && known.schema == message.schema)
     return;
-  // A table cannot be altered while its deferred checks are pending, so its keys are unique here.
-  if (route.net) route.net->write(route.relation, out_);
   route.message = std::move(message);
   connect(route);
 }
@@ -73,8 +63,7 @@ void PgChangeRouter::take_truncate(PgReader& in) {
   const auto count = in.number<std::uint32_t>();
   in.byte();  // Its options.
   for (std::uint32_t index = 0; index < count; ++index) {
-    Route& route = route_of(in.number<std::uint32_t>());
-    if (route.net) route.net.emplace();
+    const Route& route = route_of(in.number<std::uint32_t>());
     if (route.relation) out_.add(PgItem::kTruncate, route.relation);
   }
 }
@@ -86,14 +75,12 @@ void PgChangeRouter::connect(Route& route) {
     return ours.oid == message.oid || (ours.schema == message.schema && ours.name == message.name);
   });
   route.relation.reset();
-  route.net.reset();
   if (table == tables_.end()) return;
   PgRelation relation{table->relation.table, table->relation.sql_name};
   for (const auto& [name, type] : message.columns) {
     relation.columns.emplace_back(name, look_up_type_(type)).is_key = std::ranges::count(table->key_columns, name) > 0;
   }
   route.relation = std::make_shared<const PgRelation>(std::move(relation));
-  if (table->needs_net_changes) route.net.emplace();
 }
 
 PgChangeRouter::Route& PgChangeRouter::route_of(std::uint32_t oid) {

@@ -6,7 +6,7 @@
 #include <map>
 #include <memory>
 
-#include "io/postgres/net_changes.h"
+#include "io/postgres/chunk_writer.h"
 #include "io/postgres/table_catalog.h"
 
 namespace keyfold {
@@ -32,7 +32,6 @@ class PgChangeRouter {
   struct Route {
     PgRelationMessage message;
     std::shared_ptr<const PgRelation> relation{};  // Null if it is not one of ours.
-    std::optional<PgNetChanges> net{};
   };
 
   void take_relation(PgRelationMessage message);
@@ -45,7 +44,6 @@ class PgChangeRouter {
   LookUpType look_up_type_;
   std::vector<PgTable> tables_;
   std::map<std::uint32_t, Route> routes_;
-  std::vector<Route*> netting_;  // Those with net changes in this transaction.
   bool is_in_transaction_ = false;
   bool has_changes_ = false;
 };

@@ -26,7 +26,8 @@ struct PgChunkWriter::Rows final : Chunk {
       out.begin_record(static_cast<std::uint32_t>(out.chunk().line_count()));
       out.link_record(item.link);
       if (item.kind == PgItem::kCopyLine) decoder.decode_copy_line(*item.relation, body, out);
-      if (item.kind == PgItem::kChange) decoder.decode_change(*item.relation, body, out);
+      if (item.kind == PgItem::kInsert || item.kind == PgItem::kChange)
+        decoder.decode_change(*item.relation, body, item.kind == PgItem::kInsert, out);
       if (item.kind == PgItem::kTruncate || item.kind == PgItem::kBeginReset) out.begin_reset(item.relation->table);
       if (item.kind == PgItem::kTruncate || item.kind == PgItem::kEndReset) out.end_reset(item.relation->table);
       if (item.size > 0 || item.kind == PgItem::kTruncate) {

@@ -11,7 +11,7 @@
 
 namespace keyfold {
 
-enum class PgItem : std::uint8_t { kNothing, kCopyLine, kChange, kTruncate, kBeginReset, kEndReset };
+enum class PgItem : std::uint8_t { kNothing, kCopyLine, kInsert, kChange, kTruncate, kBeginReset, kEndReset };
 
 // What a source's chunks share.
 struct PgChunkContext {

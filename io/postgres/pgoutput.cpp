@@ -50,18 +50,6 @@ void PgChange::read(std::string_view body) {
   }
 }
 
-std::string encode_tuple(const PgTuple& tuple) {
-  std::string bytes;
-  append_big_endian(bytes, static_cast<std::uint16_t>(tuple.size()));
-  for (const PgCell& cell : tuple) {
-    bytes += static_cast<char>(cell.kind);
-    if (cell.kind != PgCell::Kind::kText) continue;
-    append_big_endian(bytes, static_cast<std::uint32_t>(cell.text.size()));
-    bytes += cell.text;
-  }
-  return bytes;
-}
-
 void read_copy_line(std::string_view line, std::string& scratch, PgTuple& row) {
   row.clear();
   std::size_t begin = 0;

@@ -67,9 +67,6 @@ struct PgChange {
   PgTuple new_row;
 };
 
-// The part of a body that follows 'N' or 'O'.
-[[nodiscard]] std::string encode_tuple(const PgTuple& tuple);
-
 // `line` has no line end. The cells may point into `scratch`.
 void read_copy_line(std::string_view line, std::string& scratch, PgTuple& row);
 

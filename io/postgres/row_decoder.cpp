@@ -24,30 +24,30 @@ void PgRowDecoder::decode_copy_line(const PgRelation& relation, std::string_view
   }
 }
 
-void PgRowDecoder::decode_change(const PgRelation& relation, std::string_view body, ChunkBuilder& out) {
+void PgRowDecoder::decode_change(const PgRelation& relation, std::string_view body, bool is_insert, ChunkBuilder& out) {
   change_.read(body);
   try {
-    apply_change(relation, out);
+    apply_change(relation, is_insert, out);
     if (spec_.has_dead_letter_file) out.keep_record_text(describe_change(relation));
   } catch (const BadRecord& error) {
     reject(relation, error.what(), out);
   }
 }
 
-void PgRowDecoder::apply_change(const PgRelation& relation, ChunkBuilder& out) {
-  RowShaper& table = shapers_[relation.table];
+void PgRowDecoder::apply_change(const PgRelation& relation, bool is_insert, ChunkBuilder& out) {
+  RowChange change{is_insert ? RowChange::Kind::kInsert : RowChange::Kind::kUpdate};
   if (change_.new_row.empty()) {
-    table.erase(as_json(relation, change_.old_row, old_row_), out);
-    return;
-  }
-  const JsonValue row = as_json(relation, change_.new_row, new_row_);
-  const bool has_moved =
-      !change_.old_row.empty() && table.erase_old_key(as_json(relation, change_.old_row, old_row_), row, out);
-  if (std::ranges::count(change_.new_row, PgCell::Kind::kUnchanged, &PgCell::kind) > 0) {
-    out.patch(relation.table, table.shape(row), PartialRow::kHasGaps, has_moved);
+    change.kind = RowChange::Kind::kDelete;
   } else {
-    table.put(row, out);
+    change.new_row = as_json(relation, change_.new_row, new_row_);
   }
+  if (!change_.old_row.empty() || !change.new_row) change.old_row = as_json(relation, change_.old_row, old_row_);
+  if (std::ranges::count(change_.new_row, PgCell::Kind::kUnchanged, &PgCell::kind) > 0)
+    change.partial = PartialRow::kHasGaps;
+  // An old row here always has the key's columns, so one that is null is a bad key and no other identity.
+  if (change.kind == RowChange::Kind::kDelete) std::ignore = shapers_[relation.table].key_of(change.old_row);
+  if (!shapers_[relation.table].old_key_in(change.old_row)) change.old_row = {};
+  changes_.write(change, shapers_[relation.table], out);
 }
 
 JsonValue PgRowDecoder::as_json(const PgRelation& relation, const PgTuple& tuple, RowText& row) {

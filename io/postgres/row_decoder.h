@@ -3,7 +3,7 @@
 
 #include "io/postgres/pgoutput.h"
 #include "io/postgres/value_writer.h"
-#include "io/rows/row_shaper.h"
+#include "io/rows/change_writer.h"
 #include "io/sources/source_context.h"
 
 namespace keyfold {
@@ -14,7 +14,7 @@ class alignas(64) PgRowDecoder {
 
   // Both add to the chunk's current record, or reject it.
   void decode_copy_line(const PgRelation& relation, std::string_view line, ChunkBuilder& out);
-  void decode_change(const PgRelation& relation, std::string_view body, ChunkBuilder& out);
+  void decode_change(const PgRelation& relation, std::string_view body, bool is_insert, ChunkBuilder& out);
 
  private:
   struct RowText {
@@ -22,7 +22,7 @@ class alignas(64) PgRowDecoder {
     JsonParser parser;
   };
 
-  void apply_change(const PgRelation& relation, ChunkBuilder& out);
+  void apply_change(const PgRelation& relation, bool is_insert, ChunkBuilder& out);
   [[nodiscard]] JsonValue as_json(const PgRelation& relation, const PgTuple& tuple, RowText& row);
   void reject(const PgRelation& relation, std::string_view cause, ChunkBuilder& out) const;
   [[nodiscard]] std::string describe_change(const PgRelation& relation) const;
@@ -31,6 +31,7 @@ class alignas(64) PgRowDecoder {
   std::vector<RowShaper> shapers_;  // By table.
   PgValueWriter values_;
   PgChange change_;
+  ChangeWriter changes_;
   RowText old_row_;
   RowText new_row_;
   std::string scratch_;

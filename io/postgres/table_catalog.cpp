@@ -33,7 +33,7 @@ class TableInspector {
         SELECT concat(p.xmin, ' ', r.oid) FROM pg_publication p
         LEFT JOIN pg_publication_rel r ON prpubid = p.oid AND prrelid = $1 WHERE pubname = $2)",
                                 {oid_, publication});
-    table_.shape = digest_of(fmt::format("{} {} {}", oid_, table_.needs_net_changes, shape_));
+    table_.shape = digest_of(fmt::format("{} {} {}", oid_, table_.may_share_keys, shape_));
   }
 
  private:
@@ -135,7 +135,7 @@ class TableInspector {
         AND {} <@ ARRAY(SELECT json_array_elements_text($2)))",
                                                                    kIndexColumns),
                                                        {oid_, key_list_});
-    table_.needs_net_changes = sends_whole_rows && is_immediate != "t";
+    table_.may_share_keys = sends_whole_rows && is_immediate != "t";
     if (!is_immediate.empty()) return;
     table_.warnings.push_back(
         fmt::format("no unique index of {} covers its key ({}); rows that share a key replace and delete each other",

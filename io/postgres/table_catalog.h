@@ -24,7 +24,7 @@ struct PgTable {
   bool is_partitioned = false;
   bool is_owned = false;
   bool has_generated_columns = false;
-  bool needs_net_changes = false;
+  bool may_share_keys = false;
   bool was_rewritten = false;  // Since this transaction's snapshot, in which it then looks empty.
 };
 

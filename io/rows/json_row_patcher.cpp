@@ -1,6 +1,7 @@
 #include "io/rows/json_row_patcher.h"
 
 #include "io/json/json_text.h"
+#include "io/rows/old_row.h"
 
 namespace keyfold {
 namespace {
@@ -8,20 +9,6 @@ namespace {
 void append_member(ByteBuffer& out, JsonValue name, JsonValue value) {
   out.append(out.empty() ? '{' : ',');
   JsonValue::Member{name, value}.append_minified(out);
-}
-
-// In a text column, in a bytea column (as base64), or first in an array of either.
-bool is_placeholder(JsonValue value) {
-  while (value.is_array() && !value.elements().empty()) value = *value.elements();
-  return value.equals("__debezium_unavailable_value") || value.equals("X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==");
-}
-
-void fill_placeholders(ByteBuffer& out, JsonValue partial, JsonValue stored) {
-  std::string scratch;
-  for (const auto [name, value] : partial.members()) {
-    const JsonValue kept = is_placeholder(value) ? stored[name.text(scratch)] : JsonValue();
-    append_member(out, name, kept ? kept : value);
-  }
 }
 
 void fill_gaps(ByteBuffer& out, JsonValue partial, JsonValue stored) {
@@ -55,11 +42,17 @@ void fill_omitted(ByteBuffer& out, JsonValue partial, JsonValue stored) {
 
 }  // namespace
 
-bool has_placeholder(JsonValue row) {
-  for (const auto [name, value] : row.members()) {
-    if ((value.is_string() || value.is_array()) && is_placeholder(value)) return true;
+// A large value is never null or zero.
+bool fill_placeholders(ByteBuffer& out, JsonValue partial, JsonValue stored) {
+  bool is_whole = true;
+  std::string scratch;
+  for (const auto [name, value] : partial.members()) {
+    const bool is_missing = is_placeholder(value);
+    const JsonValue kept = is_missing ? stored[name.text(scratch)] : JsonValue();
+    is_whole = is_whole && !(is_missing && may_be_filler(kept));
+    append_member(out, name, may_be_filler(kept) ? value : kept);
   }
-  return false;
+  return is_whole;
 }
 
 JsonRowPatcher::JsonRowPatcher(const std::vector<TableSpec>& tables, std::uint32_t worker_count)
@@ -69,18 +62,20 @@ JsonRowPatcher::JsonRowPatcher(const std::vector<TableSpec>& tables, std::uint32
   }
 }
 
-Row JsonRowPatcher::complete(std::uint32_t worker, std::uint32_t table, PartialRow kind, const Row& partial,
-                             const Row& stored) {
+CompletedRow JsonRowPatcher::complete(std::uint32_t worker, std::uint32_t table, PartialRow kind, const Row& partial,
+                                      const Row& stored) {
+  if (!stored && kind == PartialRow::kOmitsFields) return {partial.share()};
   Tools& tools = tools_[worker];
   const JsonValue given = tools.partial_parser.parse_or_throw(partial.part_or_value(kOriginalPart));
   const JsonValue kept = stored ? tools.stored_parser.parse_or_throw(stored.part_or_value(kOriginalPart)) : JsonValue();
   tools.merged.clear();
+  bool has_placeholders = false;
   if (kind == PartialRow::kHasPlaceholders) {
-    fill_placeholders(tools.merged, given, kept);
+    has_placeholders = !fill_placeholders(tools.merged, given, kept);
   } else if (kind == PartialRow::kHasGaps) {
     fill_gaps(tools.merged, given, kept);
   } else if (covers(given, kept)) {
-    return partial.share();
+    return {partial.share()};
   } else {
     fill_omitted(tools.merged, given, kept);
   }
@@ -93,7 +88,19 @@ Row JsonRowPatcher::complete(std::uint32_t worker, std::uint32_t table, PartialR
     tools.quoted_key = partial.key().is_json ? std::string(partial.key().bytes) : json_quoted(partial.key().bytes);
     shaper.set_default_key(tools.stored_parser.parse_or_throw(tools.quoted_key));
   }
-  return shaper.shape(merged);
+  return {shaper.shape(merged), has_placeholders};
+}
+
+Likeness JsonRowPatcher::compare(std::uint32_t worker, std::string_view old_row, const Row& stored) {
+  Tools& tools = tools_[worker];
+  return compare_old_row(tools.partial_parser.parse_or_throw(old_row),
+                         tools.stored_parser.parse_or_throw(stored.part_or_value(kOriginalPart)));
+}
+
+Digest JsonRowPatcher::identify(std::uint32_t worker, std::string_view example, const Row& stored) {
+  Tools& tools = tools_[worker];
+  return identity_of(tools.partial_parser.parse_or_throw(example),
+                     tools.stored_parser.parse_or_throw(stored.part_or_value(kOriginalPart)));
 }
 
 }  // namespace keyfold

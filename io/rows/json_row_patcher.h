@@ -1,4 +1,4 @@
-// Completes a database's partial updates from the stored row.
+// Completes a database's partial updates from the stored row, and tells whether a log's old row is that one.
 #pragma once
 
 #include <deque>
@@ -10,18 +10,21 @@
 
 namespace keyfold {
 
-// Whether a field of a Debezium row stands for a large value that did not change.
-[[nodiscard]] bool has_placeholder(JsonValue row);
+// Appends a Debezium row, with its placeholders replaced by what `stored` has for them. False if some are left.
+bool fill_placeholders(ByteBuffer& out, JsonValue partial, JsonValue stored);
 
-// Marks such a value in a row that we built. No real value looks like it, since we never escape a slash.
+// Marks a large value that did not change, in a row that we built. No real value looks like it, since we never escape a
+// slash.
 inline constexpr std::string_view kGap = R"("\/")";
 
 class JsonRowPatcher final : public RowPatcher {
  public:
   JsonRowPatcher(const std::vector<TableSpec>& tables, std::uint32_t worker_count);
 
-  [[nodiscard]] Row complete(std::uint32_t worker, std::uint32_t table, PartialRow kind, const Row& partial,
-                             const Row& stored) override;
+  [[nodiscard]] CompletedRow complete(std::uint32_t worker, std::uint32_t table, PartialRow kind, const Row& partial,
+                                      const Row& stored) override;
+  [[nodiscard]] Likeness compare(std::uint32_t worker, std::string_view old_row, const Row& stored) override;
+  [[nodiscard]] Digest identify(std::uint32_t worker, std::string_view example, const Row& stored) override;
 
  private:
   struct alignas(64) Tools {

@@ -31,31 +31,36 @@ RowShaper* RowRouter::table_of(JsonValue row, ChunkBuilder& out) {
   return shaper;
 }
 
-RowShaper* RowRouter::table_named(std::string_view schema, std::string_view name, ChunkBuilder& out) {
+RowShaper* RowRouter::table_named(TableName name, ChunkBuilder& out) {
   if (routing_.table && !routing_.takes_one_origin) return &shapers_[*routing_.table];
-  const auto known =
-      std::ranges::find_if(origins_, [&](const Origin& each) { return each.name == name && each.schema == schema; });
-  const Origin& origin = known != origins_.end() ? *known : resolve(schema, name);
+  const auto known = std::ranges::find_if(origins_, [&](const Origin& each) {
+    return each.name == name.name && each.schema == name.schema && each.database == name.database;
+  });
+  const Origin& origin = known != origins_.end() ? *known : resolve(name);
   if (origin.shaper == nullptr) {
-    count_ignored(origin.full_name, out);
+    count_ignored(origin.schema_and_name, out);
   } else if (origin.is_unqualified) {
     out.note_origin(origin.shaper->table(), origin.full_name);
   }
   return origin.shaper;
 }
 
-const RowRouter::Origin& RowRouter::resolve(std::string_view schema, std::string_view name) {
+const RowRouter::Origin& RowRouter::resolve(TableName name) {
   constexpr std::size_t kMaxOrigins = 32;
   if (origins_.size() == kMaxOrigins) origins_.pop_back();
-  Origin& origin = origins_.emplace_back(Origin{std::string(schema), std::string(name)});
-  origin.full_name.assign(schema).append(schema.empty() ? "" : ".").append(name);
+  Origin& origin =
+      origins_.emplace_back(Origin{std::string(name.database), std::string(name.schema), std::string(name.name)});
+  origin.schema_and_name.assign(name.schema).append(name.schema.empty() ? "" : ".").append(name.name);
+  origin.full_name.assign(name.database).append(name.database.empty() ? "" : ".").append(origin.schema_and_name);
   origin.shaper = routing_.table ? nullptr : find(origin.full_name);
   origin.is_unqualified = origin.shaper == nullptr;
-  if (origin.is_unqualified) origin.shaper = routing_.table ? &shapers_[*routing_.table] : find(name);
+  if (origin.is_unqualified) origin.shaper = routing_.table ? &shapers_[*routing_.table] : find(origin.schema_and_name);
+  if (origin.shaper == nullptr) origin.shaper = find(name.name);
   return origin;
 }
 
 void RowRouter::set_default_key(JsonValue key) {
+  message_key_ = key;
   for (const std::uint32_t table : fed_tables_) shapers_[table].set_default_key(key);
 }
 

@@ -18,16 +18,25 @@ struct Routing {
   bool takes_one_origin = false;
 };
 
+// A table's name in a change log. The first two may be empty.
+struct TableName {
+  std::string_view database;
+  std::string_view schema;
+  std::string_view name;
+};
+
 class RowRouter {
  public:
   RowRouter(const Routing& routing, const std::vector<TableSpec>& tables);
 
   // These two give null, and count the row, when its table is not declared. They throw BadRecord.
   [[nodiscard]] RowShaper* table_of(JsonValue row, ChunkBuilder& out);
-  [[nodiscard]] RowShaper* table_named(std::string_view schema, std::string_view name, ChunkBuilder& out);
+  [[nodiscard]] RowShaper* table_named(TableName name, ChunkBuilder& out);
+  [[nodiscard]] RowShaper& table(std::uint32_t number) { return shapers_[number]; }
 
   // See RowShaper.
   void set_default_key(JsonValue key);
+  [[nodiscard]] JsonValue message_key() const { return message_key_; }
   // The table that a Kafka tombstone is for, by its key or else its topic's name. Null if that is not clear.
   [[nodiscard]] RowShaper* table_of_tombstone(JsonValue key, std::string_view schema, std::string_view name);
 
@@ -41,14 +50,16 @@ class RowRouter {
  private:
   // A database table that has been seen.
   struct Origin {
+    std::string database;
     std::string schema;
     std::string name;
+    std::string schema_and_name{};
     std::string full_name{};
     RowShaper* shaper = nullptr;
-    bool is_unqualified = false;  // It is declared without its schema.
+    bool is_unqualified = false;  // It is declared without its full name.
   };
 
-  [[nodiscard]] const Origin& resolve(std::string_view schema, std::string_view name);
+  [[nodiscard]] const Origin& resolve(TableName name);
   [[nodiscard]] RowShaper* find(std::string_view name);
   void count_ignored(std::string_view name, ChunkBuilder& out);
   template <class Visit>
@@ -58,6 +69,7 @@ class RowRouter {
   std::vector<RowShaper> shapers_;  // By table.
   std::vector<std::uint32_t> fed_tables_;
   std::vector<Origin> origins_;
+  JsonValue message_key_;
   std::string scratch_;
   std::string notice_;
 };

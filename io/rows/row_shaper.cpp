@@ -59,12 +59,13 @@ void RowShaper::erase(JsonValue row, ChunkBuilder& out) {
   out.erase(table_, key_.bytes());
 }
 
-bool RowShaper::erase_old_key(JsonValue old_row, JsonValue row, ChunkBuilder& out) {
-  if (default_key_ || !old_row.is_object() || !old_key_.try_read(old_row, spec_.key)) return false;
+std::string_view RowShaper::key_of(JsonValue row) {
   read_key(row);
-  if (key_.bytes() == old_key_.bytes()) return false;
-  out.erase(table_, old_key_.bytes());
-  return true;
+  return key_.bytes();
+}
+
+std::optional<std::string_view> RowShaper::old_key_in(JsonValue row) {
+  return row.is_object() && old_key_.try_read(row, spec_.key) ? std::optional(old_key_.bytes()) : std::nullopt;
 }
 
 Row RowShaper::shape(JsonValue row) {
@@ -92,14 +93,10 @@ Row RowShaper::shape(JsonValue original, const RowKey& key, JsonValue row) {
           std::span(part_ends_).subspan(kValuePart)};
 }
 
-bool RowShaper::erase_by_default_key(ChunkBuilder& out) {
-  if (default_key_) erase(JsonValue(), out);
-  return static_cast<bool>(default_key_);
-}
-
 bool RowShaper::erase_by_key(JsonValue key, ChunkBuilder& out) {
-  if (erase_by_default_key(out)) return true;
-  if (key.has_text() && spec_.key.format == KeyFormat::kText) {
+  if (default_key_) {
+    read_key({});
+  } else if (key.has_text() && spec_.key.format == KeyFormat::kText) {
     key_.take(key);
   } else if (!key_.try_read(key, spec_.key)) {
     return false;

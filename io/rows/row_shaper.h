@@ -31,16 +31,17 @@ class RowShaper {
 
   // The key that came beside the next rows, as a Kafka record's does. It is used unless the table declares one.
   void set_default_key(JsonValue key) { default_key_ = spec_.has_default_key() ? key : JsonValue(); }
+  [[nodiscard]] bool has_given_key() const { return static_cast<bool>(default_key_); }
 
   // All of these throw BadRecord.
   void put(JsonValue row, ChunkBuilder& out);
   void put(JsonValue original, const RowKey& key, ChunkBuilder& out);
   void erase(JsonValue row, ChunkBuilder& out);
-  // For database updates: erases the key of `old_row`, if it has one and it differs. True if it did.
-  bool erase_old_key(JsonValue old_row, JsonValue row, ChunkBuilder& out);
+  // Each of these two is valid until its next call. The second is nothing if the row lacks a key field.
+  [[nodiscard]] std::string_view key_of(JsonValue row);
+  [[nodiscard]] std::optional<std::string_view> old_key_in(JsonValue row);
   [[nodiscard]] Row shape(JsonValue row);
-  // These two are false if the key does not say which row is meant.
-  [[nodiscard]] bool erase_by_default_key(ChunkBuilder& out);
+  // False if the key does not say which row is meant.
   [[nodiscard]] bool erase_by_key(JsonValue key, ChunkBuilder& out);
 
  private:

@@ -45,6 +45,7 @@ struct TableSettings {
   std::string name;
   std::vector<FieldPath> key_fields{};
   KeyFormat key_format = KeyFormat::kJson;
+  std::vector<std::string> identity{};
   std::vector<Filter> where{};
   std::vector<Filter> where_not{};
   std::vector<FieldPath> where_null{};

@@ -35,7 +35,7 @@ class SqlDecoder {
     // One row may take the key that another gives up later in the step, and must not be erased by it.
     std::set<std::pair<std::uint32_t, std::string>> written;
     for (const SqlRowChange& change : changes) {
-      RowShaper* table = rows_.table_named({}, (change.table ? change.table : change.old_table)->name, out);
+      RowShaper* table = rows_.table_named({"", "", (change.table ? change.table : change.old_table)->name}, out);
       if (table == nullptr) continue;
       const JsonValue row = change.row.empty() ? JsonValue() : parser_.parse_or_throw(change.row);
       if (row) {

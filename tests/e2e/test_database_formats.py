@@ -106,3 +106,67 @@ def test_the_real_wal2json_plugin(postgres, write, options):
         ("feed", "2"): ['{"id":2,"price":null,"Name":"","big":"small"}', None],
         ("feed", "3"): [row(3, 3)],
     }
+
+
+@pytest.mark.run_in("asan", "tsan")
+@pytest.mark.parametrize("workers", [1, 4])
+@pytest.mark.parametrize("filler", [0, None])
+def test_a_delete_whose_key_is_a_filler_deletes_its_own_row(workers, filler):
+    text = change({"id": 1, "n": 0}, 1) + change({"id": 2, "n": 5}, 1)
+    text += change(None, 2, "d", before={"id": 2, "n": filler}) + change({"id": 3, "n": 6}, 3)
+    found = feed(text, "--key", "n", "--workers", workers).histories
+    assert found == {
+        ("feed", "0"): ['{"id":1,"n":0}'],
+        ("feed", "5"): ['{"id":2,"n":5}', None],
+        ("feed", "6"): ['{"id":3,"n":6}'],
+    }
+    text += change(None, 4, "d", before={"id": 1, "n": filler})
+    assert feed(text, "--key", "n", "--workers", workers).histories["feed", "0"] == ['{"id":1,"n":0}', None]
+
+
+def test_fillers_that_fit_several_rows_end_the_run():
+    text = change({"a": 1, "b": 0, "n": 1}, 1) + change({"a": 1, "b": 2, "n": 2}, 1)
+    text += change(None, 2, "d", before={"a": 1, "b": 0, "n": 0})
+    assert "stdin:3: the old row lacks the key" in feed(text, "--key", "n", status=1).stderr
+    assert feed(text, "--key", "n", "--identity", "a,b").records[-1] == ("1", None)
+
+
+def test_a_key_that_changes_with_no_old_row_needs_the_identity():
+    text = change({"id": 1, "sku": "A", "big": "kept"}, 1) + change({"id": 1, "sku": "B", "big": UNAVAILABLE}, 2, "u")
+    assert "set 'identity'" in feed(text, "--key", "sku").stderr
+    result = feed(text, "--key", "sku", "--identity", "id", "--workers", 3)
+    assert result.histories == {
+        ("feed", "A"): ['{"id":1,"sku":"A","big":"kept"}', None],
+        ("feed", "B"): ['{"id":1,"sku":"B","big":"kept"}'],
+    }
+    assert "warning" not in result.stderr
+
+
+def test_rows_that_share_a_key_outlast_a_restart(write):
+    text = change({"id": 1, "sku": "A"}, 1) + change({"id": 2, "sku": "A"}, 2)
+    command = ["feed", "in", "--format", "debezium", "--key", "sku", "--identity", "id", "--state-dir", "state"]
+    write("in", text)
+    assert keyfold(*command).records == [("A", {"id": 1, "sku": "A"}), ("A", {"id": 2, "sku": "A"})]
+    write("in", text + change(None, 3, "d", before={"id": 2, "sku": ""}))
+    assert keyfold(*command).records == [("A", {"id": 1, "sku": "A"})]
+
+
+def test_a_replayed_insert_is_not_a_second_row():
+    insert = change({"id": 1, "v": 5}, 1)
+    text = insert + change({"id": 2}, 2) + insert + change(None, 1, "d", before={"id": 1, "v": 0})
+    assert feed(text).histories["feed", "1"] == ['{"id":1,"v":5}', None]
+
+
+def test_a_placeholder_in_hex_is_filled_and_one_that_cannot_be_is_reported():
+    update = change({"id": 1, "v": 2, "bin": UNAVAILABLE.encode().hex()}, 2, "u")
+    assert feed(change({"id": 1, "v": 1, "bin": "ff"}, 1) + update).records[-1] == ("1", {"id": 1, "v": 2, "bin": "ff"})
+    assert "stdin:1: in table 'feed', a large value that did not change was never seen" in feed(update).stderr
+
+
+def test_one_of_two_databases_is_picked_by_its_full_name():
+    text = "".join(
+        lines({"after": {"id": 1, "v": db}, "source": {"db": db, "schema": "s", "table": "t"}, "op": "c"})
+        for db in ("eu", "us")
+    )
+    assert "eu.s.t and us.s.t" in feed(text, "--table", "s.t", status=3).stderr
+    assert feed(text, "--table", "us.s.t").records == [("1", {"id": 1, "v": "us"})]

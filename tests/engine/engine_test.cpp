@@ -70,7 +70,9 @@ struct Unused final : Observer, RowPatcher {
   void reject_document(std::string_view, std::string_view, std::string_view, std::size_t) override { ADD_FAILURE(); }
   void refuse_prune(std::string_view) override { ADD_FAILURE(); }
   void notice(Place, NoticeKind, std::string_view, std::uint64_t) override { ADD_FAILURE(); }
-  Row complete(std::uint32_t, std::uint32_t, PartialRow, const Row&, const Row&) override { return {}; }
+  Likeness compare(std::uint32_t, std::string_view, const Row&) override { return {}; }
+  Digest identify(std::uint32_t, std::string_view, const Row&) override { return {}; }
+  CompletedRow complete(std::uint32_t, std::uint32_t, PartialRow, const Row&, const Row&) override { return {}; }
 };
 
 class EngineFailure : public testing::TestWithParam<Failing> {};
@@ -96,8 +98,10 @@ struct StallingSource final : Source {
   void read(Intake& intake) override {
     submit_decoding(intake, [](std::uint32_t /*worker*/, ChunkBuilder& out) {
       out.begin_record(0);
-      out.patch(0, Row(std::array<std::string_view, 3>{"k", "{}", ""}, false), PartialRow::kOmitsFields, true);
-      out.erase(0, "k");
+      Handoff& handoff = out.new_handoff();
+      out.put(0, Row(std::array<std::string_view, 3>{"k", "{}", ""}, false),
+              {.partial = PartialRow::kOmitsFields, .handoff = &handoff});
+      out.erase(0, "k", {}, &handoff);
     });
   }
 };

@@ -20,6 +20,19 @@ PgType type_for(std::uint8_t number) {
   return type;
 }
 
+// The part of a body that follows 'N' or 'O'.
+std::string encode_tuple(const PgTuple& tuple) {
+  std::string bytes;
+  append_big_endian(bytes, static_cast<std::uint16_t>(tuple.size()));
+  for (const PgCell& cell : tuple) {
+    bytes += static_cast<char>(cell.kind);
+    if (cell.kind != PgCell::Kind::kText) continue;
+    append_big_endian(bytes, static_cast<std::uint32_t>(cell.text.size()));
+    bytes += cell.text;
+  }
+  return bytes;
+}
+
 template <class Read>
 void unless_malformed(Read read) {
   try {
@@ -42,9 +55,10 @@ void fuzz(std::string_view input) {
   out.begin_record(0);
   decoder.decode_copy_line(relation, input, out);
   out.begin_record(1);
-  decoder.decode_change(relation, 'N' + encode_tuple({{PgCell::Kind::kText, "1"}, {PgCell::Kind::kText, input}}), out);
+  decoder.decode_change(relation, 'N' + encode_tuple({{PgCell::Kind::kText, "1"}, {PgCell::Kind::kText, input}}), true,
+                        out);
   out.begin_record(2);
-  unless_malformed([&] { decoder.decode_change(relation, input, out); });
+  unless_malformed([&] { decoder.decode_change(relation, input, false, out); });
   for (const Op& op : out.chunk().ops(0, 0, 0, 3))
     require(!op.row || PlainJson(op.row.value()).is_valid, "the row is JSON");
 

@@ -86,7 +86,8 @@ std::string debezium_line(const Edit& edit, std::uint64_t transaction) {
                        "\n",
                        table, transaction);
   const std::string row = edit.rows.front().json();
-  if (edit.kind == Edit::Kind::kErase) return debezium_line(table, transaction, row, "null");
+  if (edit.kind == Edit::Kind::kErase)
+    return debezium_line(table, transaction, fmt::format(R"({{"id":{}}})", edit.rows.front().id), "null");
   return debezium_line(table, transaction,
                        edit.kind == Edit::Kind::kMove ? fmt::format(R"({{"id":{}}})", edit.old_id) : "null", row);
 }

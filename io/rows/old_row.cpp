@@ -1,0 +1,110 @@
+#include "io/rows/old_row.h"
+
+#include <algorithm>
+#include <array>
+
+#include "engine/core/wire.h"
+
+namespace keyfold {
+namespace {
+
+constexpr std::string_view kPlaceholder = "__debezium_unavailable_value";
+
+bool is_placeholder_text(JsonValue value) {
+  static constexpr std::array<std::string_view, 5> kSpellings{
+      kPlaceholder,
+      "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==",                            // bytea
+      "5f5f646562657a69756d5f756e617661696c61626c655f76616c7565",            // bytea as hex
+      "b68a35a7-17ad-35b3-af2a-ae46edb4545a",                                // in a uuid array
+      R"({"__debezium_unavailable_value":"__debezium_unavailable_value"})",  // hstore as JSON
+  };
+  return value.raw().size() > kPlaceholder.size() &&
+         std::ranges::any_of(kSpellings, [value](std::string_view each) { return value.equals(each); });
+}
+
+// Arrays of integers and dates get the placeholder's bytes.
+bool spells_placeholder(JsonValue array) {
+  std::size_t count = 0;
+  for (const JsonValue element : array.elements()) {
+    if (count == kPlaceholder.size() || element.raw() != std::to_string(static_cast<int>(kPlaceholder[count++])))
+      return false;
+  }
+  return count == kPlaceholder.size();
+}
+
+// A stored row has lost its whitespace, and a Kafka key may escape other characters.
+void append_comparable(ByteBuffer& out, JsonValue value) {
+  std::string scratch;
+  value.is_string() ? put_bytes(out, value.text(scratch)) : value.append_minified(out);
+  out.append('\0');
+}
+
+bool is_equal(JsonValue left, JsonValue right) {
+  if (left.raw() == right.raw()) return true;
+  ByteBuffer left_text;
+  ByteBuffer right_text;
+  append_comparable(left_text, left);
+  append_comparable(right_text, right);
+  return left_text.view() == right_text.view();
+}
+
+}  // namespace
+
+bool is_placeholder(JsonValue value) {
+  if (value.is_string()) return is_placeholder_text(value);
+  if (value.is_object()) return !value.members().empty() && (*value.members()).name.equals(kPlaceholder);
+  if (value.elements().empty()) return false;
+  const JsonValue first = *value.elements();
+  return first.is_number() ? spells_placeholder(value) : is_placeholder(first);
+}
+
+bool has_placeholder(JsonValue row) {
+  for (const auto [name, value] : row.members()) {
+    if ((value.is_string() || value.is_array() || value.is_object()) && is_placeholder(value)) return true;
+  }
+  return false;
+}
+
+bool may_be_filler(JsonValue value) {
+  static constexpr std::array<std::string_view, 8> kZeros{"false",
+                                                          "[]",
+                                                          "{}",
+                                                          R"("{}")",
+                                                          R"("AA==")",
+                                                          R"("1970-01-01T00:00:00Z")",
+                                                          R"("1970-01-01T00:00:00.000000Z")",
+                                                          R"("00:00:00Z")"};
+  if (value.is_null_or_missing()) return true;
+  const std::string_view raw = value.raw();
+  constexpr std::size_t kMaxZeroBytes = 64;
+  // An empty string, and zero as a number, a decimal or a uuid.
+  return (raw.size() <= kMaxZeroBytes && raw.find_first_not_of("\"0.-") == std::string_view::npos) ||
+         std::ranges::count(kZeros, raw) > 0 || is_placeholder(value);
+}
+
+Likeness compare_old_row(JsonValue old_row, JsonValue row) {
+  Likeness likeness = Likeness::kSame;
+  std::string scratch;
+  for (const auto [name, value] : row.members()) {
+    const JsonValue old_value = old_row[name.text(scratch)];
+    if (!old_value) {
+      if (!value.is_null()) likeness = std::max(likeness, Likeness::kAgrees);
+    } else if (!is_equal(old_value, value) && !is_placeholder(old_value) && !is_placeholder(value)) {
+      likeness = std::max(likeness, may_be_filler(old_value) ? Likeness::kUnclear : Likeness::kOther);
+    }
+  }
+  return likeness;
+}
+
+Digest identity_of(JsonValue example, JsonValue row) {
+  ByteBuffer values;
+  std::string scratch;
+  for (const auto [name, ignored] : example.members()) {
+    const JsonValue value = row[name.text(scratch)];
+    if (!value) return {};
+    append_comparable(values, value);
+  }
+  return digest_of(values.view());
+}
+
+}  // namespace keyfold
