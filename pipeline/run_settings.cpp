@@ -145,13 +145,13 @@ SettingGroup<RunSettings> running_flags() {
                   {.name = "workers",
                    .help = "Worker threads",
                    .default_note = "the usable cores",
-                   .details = "It never changes any key's records"}),
+                   .details = "At most 1,024. It never changes any key's records"}),
           declare(&RunSettings::producers, types::count(kMaxWorkers),
                   {.name = "producers",
                    .help = "Kafka producers",
                    .default_note = "about half the workers; with state, one",
-                   .details = "Two or three workers get two. A transaction belongs to one producer, so `--state-dir` "
-                              "allows no more"}),
+                   .details = "At most one per worker, and two or three workers get two. A transaction belongs to one "
+                              "producer, so `--state-dir` allows no more"}),
           declare(&RunSettings::chunk_bytes, types::size(),
                   {.name = "chunk_size",
                    .help = "Input bytes per unit of work",

@@ -84,6 +84,7 @@ struct SettingGroup {
 
   [[nodiscard]] std::vector<SettingInfo> infos() const {
     std::vector<SettingInfo> all;
+    all.reserve(declarations.size());
     for (const Declaration<Target>& each : declarations) all.push_back(each.info);
     return all;
   }

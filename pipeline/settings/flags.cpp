@@ -13,8 +13,12 @@ void Flags::add(CLI::App& command, std::string_view heading, const SettingInfo& 
                                ? setting.help
                                : fmt::format("{} (default: {})", setting.help, setting.shown_default());
   if (setting.arity == Arity::kSwitch) {
-    const auto turn = [this, flag](std::int64_t count) { words_[flag] = {count > 0 ? "true" : "false"}; };
-    command.add_flag_function(names, turn, help)->take_last()->group(std::string(heading));
+    const auto turn = [this, flag](bool is_on) { words_[flag] = {is_on ? "true" : "false"}; };
+    command.add_option_function<bool>(names, turn, help)
+        ->expected(0)
+        ->take_last()
+        ->type_name("")
+        ->group(std::string(heading));
     return;
   }
   const auto keep = [this, flag](const std::vector<std::string>& words) {

@@ -24,7 +24,7 @@ class Flags {
   void parse(const std::vector<SettingInfo>& settings, const std::vector<std::string>& words);
   // As if it had been typed; the second only if it was not.
   void set(const std::string& flag, std::string word) { words_[flag] = {std::move(word)}; }
-  void set_default(const std::string& flag, std::string word) { words_.try_emplace(flag, 1, std::move(word)); }
+  void set_default(const std::string& flag, const std::string& word) { words_.try_emplace(flag, 1, word); }
 
   // The section that a pipeline file would have for the flags of these settings.
   [[nodiscard]] SettingValue section(const std::vector<SettingInfo>& settings) const;

@@ -18,7 +18,7 @@ template <class Parse>
 [[nodiscard]] auto parsed(std::string_view placeholder, Parse parse) {
   return SettingType<std::invoke_result_t<Parse, const std::string&>>{
       placeholder, Arity::kOnce,
-      [parse](const SettingValue& value, const SettingScope&) { return parse(value.as_text()); }};
+      [parse = std::move(parse)](const SettingValue& value, const SettingScope&) { return parse(value.as_text()); }};
 }
 
 // One of `names`, as the Value that has its index. Messages call it `what`.

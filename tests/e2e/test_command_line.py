@@ -90,3 +90,9 @@ def test_the_summary_and_the_report_count_the_same():
     assert [report[name] for name in ("read", "upserts", "tombstones", "unchanged", "bad")] == [5, 2, 1, 1, 1]
     assert (report["outcome"], report["bytes"], report["tables"][0]["keys"]) == ("done", len(text), 1)
     assert keyfold("feed", "-", "--quiet", stdin=lines({"id": 1})).stderr == ""
+
+
+def test_a_switch_takes_true_or_false_and_nothing_else():
+    assert "--quiet" in keyfold("feed", "-", "--quiet=maybe", status=2).stderr
+    assert keyfold("feed", "--quiet", "-", stdin='{"id":1}').stderr == ""
+    assert keyfold("feed", "-", "--quiet", "--quiet=false", stdin='{"id":1}').stderr != ""

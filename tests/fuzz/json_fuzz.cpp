@@ -37,11 +37,11 @@ void check_splice(std::string_view object, const PlainJson& model) {
   Pipeline pipeline = pipeline_of("json", {"t"}, {{.topic = "t", .joins = {join_of("b", 0, "id", "id")}}});
   pipeline.tables.front().drop = {"a"};
   Simulation simulation(pipeline, {});
-  simulation.submit(simulation.decode(
+  simulation.engine.submit(simulation.engine.decode(
       fmt::format(R"({}{}"id":1}})", object.substr(0, object.rfind('}')), model.members.empty() ? "" : ",")));
-  simulation.submit(InputEvent::Kind::kEndOfSource);
-  simulation.run_until_idle();
-  require_equal(simulation.histories().at("t 1").at(0), fmt::format(R"({}"id":1,"b":{}"id":1}}}})", outer, row));
+  simulation.engine.submit(InputEvent::Kind::kEndOfSource);
+  simulation.engine.run_until_idle();
+  require_equal(simulation.histories.at("t 1").at(0), fmt::format(R"({}"id":1,"b":{}"id":1}}}})", outer, row));
 }
 
 void fuzz(std::string_view input) {
