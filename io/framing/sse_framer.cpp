@@ -30,6 +30,12 @@ bool is_ignored_field(std::string_view line) {
          std::ranges::all_of(name, [](unsigned char byte) { return std::isalnum(byte) || byte == '-' || byte == '_'; });
 }
 
+// A comment, an id or a field unknown to us, whose text may be anything.
+bool has_free_text(std::string_view line) {
+  return line.find(':') != std::string_view::npos && is_ignored_field(line) && !line.starts_with(kDataField) &&
+         !line.starts_with(kEventField) && !line.starts_with("retry:");
+}
+
 }  // namespace
 
 EventNames::EventNames()
@@ -95,6 +101,7 @@ std::size_t SseFramer::find_appended_event(std::string_view line) const {
   std::size_t field = line.substr(tail + 1).find(kEventField);
   if (field == std::string_view::npos) return field;
   field = tail + line.substr(tail).rfind(kEventField);
+  if (!is_mid_line_ && has_free_text(line.substr(0, field))) return std::string_view::npos;
   const std::string_view name = trim_blanks(line.substr(field + kEventField.size()));
   return !name.empty() && names_.role_of(name) != EventRole::kUnknown ? field : std::string_view::npos;
 }

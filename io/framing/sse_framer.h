@@ -3,6 +3,7 @@
 // It follows the WHATWG rules, and is looser in three ways that captures need: a line that is not a
 // field is data; an `event:` line ends an event that has a name and data; and a line that ends in
 // `event: NAME`, for a name we know, was cut there and appended to. No line of valid JSON ends so.
+// A comment or an id may, so those are never taken for cut.
 #pragma once
 
 #include <cstdint>

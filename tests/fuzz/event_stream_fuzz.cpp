@@ -45,7 +45,8 @@ std::optional<std::string> frame_by_the_standard(std::string_view text) {
     const std::string_view field = line.substr(0, line.find(':'));
     std::string_view value = line.substr(std::min(field.size() + 1, line.size()));
     if (value.starts_with(' ')) value.remove_prefix(1);
-    if (line.find("event:", 1) != std::string_view::npos || (field == "event" && name && data)) return {};
+    const bool may_be_cut = !field.empty() && field != "id" && line.find("event:", 1) != std::string_view::npos;
+    if (may_be_cut || (field == "event" && name && data)) return {};
     if (line.empty()) {
       if (data) events += describe(name.value_or(""), *data);
       name = data = std::nullopt;
