@@ -5,7 +5,6 @@
 #include "engine/core/stop_signal.h"
 #include "io/errors.h"
 #include "io/framing/json_cutter.h"
-#include "io/framing/sniff.h"
 #include "io/framing/sse_cutter.h"
 #include "io/sources/ready_chunk.h"
 
@@ -103,7 +102,7 @@ TextPass::Result TextPass::cut_all(WhenIdle when_idle) {
 bool TextPass::choose_cutter(const Window& window) {
   const DecodeSpec& spec = source_.context.decode;
   if (state_.framing == Framing::kByContent) {
-    const std::optional<bool> is_sse = looks_like_sse(window);
+    const std::optional<bool> is_sse = sniffer_.look(window);
     if ((!is_sse && window.bytes.size() < max_window_bytes()) || window.bytes.empty()) return false;
     state_.framing = is_sse.value_or(false) ? Framing::kSse : Framing::kJson;
   }

@@ -9,6 +9,7 @@
 #include "engine/source.h"
 #include "io/bytes/input_window.h"
 #include "io/formats/text_decoder.h"
+#include "io/framing/sniff.h"
 #include "io/sources/source_context.h"
 
 namespace keyfold {
@@ -68,6 +69,7 @@ class TextPass {
   Options options_;
   Intake& intake_;
   CutState state_;
+  SseSniffer sniffer_;
   std::unique_ptr<Cutter> cutter_;
   std::size_t window_bytes_;
   bool is_in_large_record_ = false;
