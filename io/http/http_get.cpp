@@ -72,6 +72,16 @@ class Transfer {
   }
 
  private:
+  // A proxy's answer to a request for a tunnel is not the transfer's status.
+  [[nodiscard]] bool is_refused_by_proxy() const {
+    long status = 0;
+    long socks_error = CURLPX_OK;
+    curl_easy_getinfo(easy_.get(), CURLINFO_HTTP_CONNECTCODE, &status);
+    curl_easy_getinfo(easy_.get(), CURLINFO_PROXY_ERROR, &socks_error);
+    return (status >= 300 && is_final_status(status)) || socks_error == CURLPX_NO_AUTH ||
+           socks_error == CURLPX_USER_REJECTED || socks_error == CURLPX_REPLY_NOT_ALLOWED;
+  }
+
   void conclude(HttpResult& result) {
     int left = 0;
     if (const CURLMsg* done = curl_multi_info_read(multi_.get(), &left);
@@ -80,6 +90,10 @@ class Transfer {
       result.problem = error_.front() != '\0' ? error_.data() : curl_easy_strerror(code);
       result.is_hopeless = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
                            code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL;
+      if (is_refused_by_proxy()) {
+        result.problem = "the proxy refuses: " + result.problem;
+        result.is_hopeless = true;
+      }
     }
     const char* redirect = nullptr;
     curl_easy_getinfo(easy_.get(), CURLINFO_REDIRECT_URL, &redirect);

@@ -20,6 +20,11 @@ struct HttpResult {
   std::chrono::seconds retry_after{0};
 };
 
+// Whether asking again would get the same answer.
+[[nodiscard]] inline bool is_final_status(long status) {
+  return status > 200 && status < 500 && status != 408 && status != 429;
+}
+
 // `on_body` gets the body of a 200 answer as it comes, and returns false to hang up. The time it
 // takes does not count towards `stall_timeout`.
 [[nodiscard]] HttpResult http_get(const std::string& url, const std::vector<std::string>& headers,

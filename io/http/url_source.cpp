@@ -54,10 +54,7 @@ std::string describe(const HttpResult& result) {
   return fmt::format("HTTP {}{}{}", result.status, body.empty() ? "" : ": ", excerpt(body, 1000));
 }
 
-bool is_final(const HttpResult& result) {
-  return result.is_hopeless ||
-         (result.status > 200 && result.status < 500 && result.status != 408 && result.status != 429);
-}
+bool is_final(const HttpResult& result) { return result.is_hopeless || is_final_status(result.status); }
 
 class UrlSource final : public Source {
  public:

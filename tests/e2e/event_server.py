@@ -38,6 +38,9 @@ class EventServer:
                 if answer.stays_open:
                     outer.closed.wait()
 
+            def do_CONNECT(self):
+                self.do_GET()
+
             def log_message(self, *_):
                 pass
 

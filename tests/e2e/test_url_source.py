@@ -141,3 +141,17 @@ def test_a_json_document_is_not_taken_for_a_stream(serve):
 def test_an_empty_event_does_not_count_as_caught_up(serve):
     server = serve(Answer("retry: 1\ndata:\n\n"), Answer(event("reset", [A]), stays_open=True))
     assert keyfold("feed", server.url, "--until-caught-up").records == [("a", A)]
+
+
+def test_a_proxy_that_wants_a_login_is_not_asked_again(serve):
+    proxy = serve(Answer(status=503), Answer(status=407))
+    settings = os.environ | {"https_proxy": proxy.url.removesuffix("/stream"), "no_proxy": "", "NO_PROXY": ""}
+    result = keyfold("feed", proxy.url.replace("http:", "https:"), status=1, env=settings, timeout=20)
+    assert "the proxy refuses" in result.stderr and "407" in result.stderr
+    assert len(proxy.requests) == 2
+
+
+@pytest.mark.parametrize("line", [": last event: remove", "id: event: remove", "note: event: reset"])
+def test_free_text_that_ends_like_an_event_is_not_a_cut(serve, line):
+    server = serve(Answer(f'data: {{"id":"a"}}\n\n{line}\ndata: {{"id":"b"}}\n\n'), NO_MORE)
+    assert keyfold("feed", server.url, "--workers", 1).records == [("a", A), ("b", B)]
