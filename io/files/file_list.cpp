@@ -37,17 +37,53 @@ void add_path(const fs::path& path, std::vector<std::string>& files) {
   }
 }
 
-std::vector<std::string> expand_glob(const std::string& pattern) {
+std::vector<std::string> expand_glob(const std::string& pattern, int flags = 0) {
   glob_t found{};
   // NOLINTNEXTLINE(concurrency-mt-unsafe): only with GLOB_TILDE
-  const int status = ::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found);
+  const int status = ::glob(pattern.c_str(), GLOB_NOSORT | flags, nullptr, &found);
   const std::span names(found.gl_pathv, status == 0 ? found.gl_pathc : 0);
   std::vector<std::string> paths(names.begin(), names.end());
   ::globfree(&found);
   return paths;
 }
 
+std::vector<std::string> expand_to_folders(const fs::path& pattern) {
+  if (pattern.empty()) return {"."};
+  std::vector<std::string> paths =
+      is_present(pattern) ? std::vector{pattern.string()} : expand_glob(pattern, GLOB_ONLYDIR);
+  std::error_code ignored;
+  std::erase_if(paths, [&ignored](const std::string& path) { return !fs::is_directory(path, ignored); });
+  return paths;
+}
+
+void add_folders_below(const fs::path& folder, std::vector<std::string>& folders) {
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    std::error_code ignored;
+    if (!entry->is_directory(ignored)) continue;
+    if (entry->path().filename().native().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else {
+      folders.push_back(entry->path());
+    }
+  }
+}
+
 }  // namespace
+
+std::vector<std::string> match_folders(const std::string& pattern) {
+  std::vector<std::string> folders;
+  for (const std::string& folder : expand_to_folders(pattern)) {
+    folders.push_back(folder);
+    add_folders_below(folder, folders);
+  }
+  // Up to the first folder that is there and is no glob.
+  for (fs::path above = pattern; !above.empty() && !(is_present(above) && fs::is_directory(above));) {
+    above = above.parent_path();
+    std::ranges::move(expand_to_folders(above), std::back_inserter(folders));
+  }
+  return folders;
+}
 
 std::vector<std::string> match_files(const std::string& pattern) {
   if (pattern == "-") return {pattern};

@@ -6,7 +6,6 @@
 
 #include <array>
 #include <cstring>
-#include <filesystem>
 
 #include "engine/core/stop_signal.h"
 
@@ -14,10 +13,10 @@ namespace keyfold {
 
 FileWatcher::FileWatcher() : inotify_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {}
 
-void FileWatcher::watch_folder_of(const std::string& path) const {
-  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
-  ::inotify_add_watch(inotify_.number(), folder.empty() ? "." : folder.c_str(),
-                      IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE | IN_ONLYDIR);
+void FileWatcher::watch_folder(const std::string& folder) {
+  const int watch = ::inotify_add_watch(inotify_.number(), folder.c_str(),
+                                        IN_CREATE | IN_MOVED_TO | IN_MODIFY | IN_CLOSE_WRITE | IN_ONLYDIR);
+  if (watch >= 0) folders_[watch] = folder;
 }
 
 void FileWatcher::watch_file(int descriptor) {
@@ -25,17 +24,24 @@ void FileWatcher::watch_file(int descriptor) {
   file_watch_ = ::inotify_add_watch(inotify_.number(), fmt::format("/proc/self/fd/{}", descriptor).c_str(), IN_MODIFY);
 }
 
-bool FileWatcher::wait(std::chrono::milliseconds timeout, const StopSignal& stop) const {
-  if (!stop.wait_readable(inotify_.number(), timeout)) return false;
-  std::array<char, 4096> events;
-  const ssize_t size = ::read(inotify_.number(), events.data(), events.size());
-  bool has_folder_changed = false;
+FileWatcher::Events FileWatcher::wait(std::chrono::milliseconds timeout, const StopSignal& stop) {
+  Events events;
+  if (!stop.wait_readable(inotify_.number(), timeout)) return events;
+  std::array<char, 1 << 16> bytes;
+  const ssize_t size = ::read(inotify_.number(), bytes.data(), bytes.size());
   inotify_event event{};
   for (ssize_t offset = 0; offset < size; offset += static_cast<ssize_t>(sizeof event + event.len)) {
-    std::memcpy(&event, events.data() + offset, sizeof event);
-    has_folder_changed = has_folder_changed || event.wd != file_watch_;
+    std::memcpy(&event, bytes.data() + offset, sizeof event);
+    if ((event.mask & (IN_ISDIR | IN_Q_OVERFLOW)) != 0) events.has_new_folder = true;
+    if ((event.mask & (IN_CREATE | IN_MOVED_TO | IN_Q_OVERFLOW)) != 0) {
+      events.has_new_entry = true;
+    } else if ((event.mask & IN_IGNORED) != 0) {
+      folders_.erase(event.wd);
+    } else if (const auto folder = folders_.find(event.wd); folder != folders_.end() && event.len > 0) {
+      events.written_paths.insert(folder->second + '/' + (bytes.data() + offset + sizeof event));
+    }
   }
-  return has_folder_changed;
+  return events;
 }
 
 }  // namespace keyfold

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "engine/core/stop_signal.h"
 #include "engine/core/stopwatch.h"
@@ -36,10 +37,7 @@ class FollowedSource final : public FileSource {
   void read(Intake& intake) override {
     intake_ = &intake;
     for (const FileMark& mark : saved_) remember_rotated(mark);
-    for (const std::string& pattern : patterns_) {
-      watcher_.watch_folder_of(pattern);
-      watcher_.watch_folder_of(pattern + '/');
-    }
+    watch_folders();
     for (const PlannedFile& planned : plan_) {
       if (!is_stopping()) begin(track(planned, intake), planned.is_done);
     }
@@ -57,28 +55,58 @@ class FollowedSource final : public FileSource {
 
   [[nodiscard]] bool is_stopping() const { return intake_->stop_signal().is_raised(); }
 
+  // A scan of very many files is dear. One that nothing has asked for is rare, so that idling stays cheap.
   void follow() {
+    constexpr int kIdleScanSpacing = 200;
     files_.text.context.progress.is_total_known = false;
     Stopwatch since_scan;
     std::chrono::nanoseconds scan_cost{0};
+    bool needs_scan = true;
+    bool needs_watches = false;
     while (!is_stopping()) {
-      const bool has_folder_changed = watcher_.wait(heartbeat_, intake_->stop_signal());
+      const auto rest = std::chrono::ceil<std::chrono::milliseconds>(scan_cost - since_scan.elapsed());
+      const FileWatcher::Events events =
+          watcher_.wait(needs_scan ? std::clamp(rest, {}, heartbeat_) : heartbeat_, intake_->stop_signal());
       read_current();
-      // Scans of very large folders are spaced out, so that idling stays cheap.
-      if (since_scan.elapsed() < scan_cost * 200 || (!has_folder_changed && since_scan.elapsed() < heartbeat_))
-        continue;
+      needs_watches = needs_watches || events.has_new_folder;
+      needs_scan =
+          needs_scan || events.has_new_entry ||
+          std::ranges::any_of(events.written_paths, [this](const auto& path) { return has_unread_text(path); });
+      const bool is_due =
+          since_scan.elapsed() >= std::max<std::chrono::nanoseconds>(scan_cost * kIdleScanSpacing, heartbeat_);
+      if (!is_due && !(needs_scan && since_scan.elapsed() >= scan_cost)) continue;
       const Stopwatch watch;
+      if (needs_watches || is_due) watch_folders();
       const auto changed = find_changed_files();
       scan_cost = watch.elapsed();
+      needs_scan = needs_watches = false;
       for (const auto& [path, stamp] : changed) consider(path, stamp);
       since_scan = {};
     }
   }
 
+  void watch_folders() {
+    for (const std::string& pattern : patterns_) {
+      for (const std::string& folder : match_folders(pattern)) watcher_.watch_folder(folder);
+    }
+  }
+
+  // False for the current file, which needs no scan, and for the folder's files that are not ours.
+  [[nodiscard]] bool has_unread_text(const std::string& path) const {
+    const std::optional<FileStamp> stamp = FileStamp::of(path);
+    if (!stamp || (current_ && current_->is_open() && current_->mark().stamp.is_same_file(*stamp))) return false;
+    const Inode inode{stamp->device, stamp->inode};
+    const auto known = known_.find(inode);
+    return known == known_.end() ? empty_.contains(inode) : known->second.seen != *stamp;
+  }
+
   // Finishes the current file, and goes on to this one.
   void begin(std::shared_ptr<TrackedFile> file, bool is_done) {
     const std::optional<FileStamp> stamp = FileStamp::of(file->mark().path);
-    if (stamp && stamp->size == 0) return;  // Its writer may still be busy with the file before.
+    if (stamp && stamp->size == 0) {  // Its writer may still be busy with the file before.
+      empty_.emplace(stamp->device, stamp->inode);
+      return;
+    }
     if (stamp) known_[{stamp->device, stamp->inode}] = {file, *stamp};
     if (is_done) return;
     try {
@@ -88,7 +116,6 @@ class FollowedSource final : public FileSource {
     }
     if (current_) remember_rotated(current_->mark());
     current_ = std::move(file);
-    watcher_.watch_folder_of(current_->mark().path);
     read_current(true);
   }
 
@@ -116,10 +143,15 @@ class FollowedSource final : public FileSource {
   std::vector<std::pair<std::string, FileStamp>> find_changed_files() {
     std::vector<std::pair<std::string, FileStamp>> changed;
     std::map<Inode, Known> present;
+    empty_.clear();
     for (std::string& path : match_all(patterns_)) {
       const std::optional<FileStamp> stamp = FileStamp::of(path);
-      if (!stamp || stamp->size == 0) continue;
+      if (!stamp) continue;
       const Inode inode{stamp->device, stamp->inode};
+      if (stamp->size == 0) {
+        empty_.insert(inode);
+        continue;
+      }
       if (auto node = known_.extract(inode)) present.insert(std::move(node));
       const auto known = present.find(inode);
       if (known == present.end() || known->second.seen != *stamp) changed.emplace_back(std::move(path), *stamp);
@@ -200,6 +232,7 @@ class FollowedSource final : public FileSource {
   FileWatcher watcher_;
   std::shared_ptr<TrackedFile> current_;
   std::map<Inode, Known> known_;
+  std::set<Inode> empty_;         // Files that match, and have no text yet.
   std::deque<FileMark> rotated_;  // Of files lately finished, truncated or removed.
 };
 

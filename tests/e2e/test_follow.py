@@ -184,3 +184,20 @@ def test_a_file_replaced_by_a_longer_version_is_continued(follow, write):
     os.replace(write(".new", row("a", 1) + row("a", 2) + row("a", 3)), "in")
     running.wait_for_records(3)
     assert versions(running.stop()) == [1, 2, 3]
+
+
+def test_changes_among_many_files_do_not_wait_for_a_periodic_scan(follow, write):
+    for number in range(2000):
+        write(f"logs/a/{number:04}", row(number))
+    write("logs/a/empty", "")
+    running = follow("logs/*/*", heartbeat="1h")
+    running.wait_for_records(2000)
+    # Files stay open, so only their growth can tell.
+    with open("logs/a/0005", "a", buffering=1) as earlier, open("logs/a/empty", "a", buffering=1) as empty:
+        for count, file in enumerate([earlier, earlier, empty], 2001):
+            file.write(row("grown", count))
+            running.wait_for_records(count)
+    for count, path in enumerate(["logs/a/new", "logs/b/1", "logs/b/2"], 2004):
+        write(path, row(path))
+        running.wait_for_records(count)
+    assert len(running.stop().records) == 2006
