@@ -33,6 +33,16 @@ Texts list_of(const SettingValue& value) {
   return items;
 }
 
+// `n!=5` would otherwise ask for a field named `n!`, and quietly give no rows.
+void reject_comparison(const std::string& flag, const std::string& item, std::size_t equals) {
+  const char before = equals == 0 ? '=' : item[equals - 1];
+  const bool is_doubled = equals + 2 < item.size() && item[equals + 1] == '=';
+  if (before != '!' && before != '<' && before != '>' && !is_doubled) return;
+  const bool is_negated = before == '!' && flag == "--where";
+  throw UsageError(fmt::format("{} needs PATH=VALUE, not '{}'; {}", flag, item,
+                               is_negated ? "to leave rows out, use --where-not" : "its only comparison is one '='"));
+}
+
 // In `a=1,2,b=3`, an item without '=' is another value for the path before it.
 void add_filters(const std::string& flag, const std::string& word, std::vector<Filter>& filters) {
   Texts items;
@@ -41,6 +51,7 @@ void add_filters(const std::string& flag, const std::string& word, std::vector<F
   for (const std::string& item : items) {
     const std::size_t equals = item.find('=');
     if (equals != std::string::npos) {
+      reject_comparison(flag, item, equals);
       FieldPath path(item.substr(0, equals));
       filter = std::ranges::find(filters, path, &Filter::path);
       if (filter == filters.end()) filter = filters.insert(filter, {std::move(path), {}});
