@@ -4,6 +4,7 @@
 
 #include "engine/core/assert.h"
 #include "io/json/json_text.h"
+#include "pipeline/catalog_fields.h"
 #include "pipeline/databases.h"
 #include "pipeline/definition.h"
 
@@ -94,6 +95,7 @@ InputPlan plan_inputs(const Pipeline& pipeline, const RunOptions& options) {
     source.decode.max_record_bytes = options.max_record_bytes;
     source.decode.has_dead_letter_file = !options.dead_letter_path.empty();
   }
+  resolve_fields(pipeline, plan);
   plan.definition = definition_of(pipeline, plan.tables);
   return plan;
 }

@@ -22,7 +22,8 @@ struct SourcePlan : SourceConfig {
 struct InputPlan {
   std::vector<SourcePlan> sources;
   std::vector<TableSpec> tables;
-  Digest definition;  // See definition_of().
+  std::vector<std::string> unknown_fields;  // A sentence for each that a setting names and its table lacks.
+  Digest definition;                        // See definition_of().
 };
 
 // Reads the catalogs, and changes nothing on any server. Throws if a database is not ready to be followed.

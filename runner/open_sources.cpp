@@ -7,6 +7,7 @@
 #include "io/files/file_source.h"
 #include "io/http/url_source.h"
 #include "io/kafka/topic_source.h"
+#include "io/log.h"
 #include "io/postgres/postgres_source.h"
 #include "io/sources/chained_source.h"
 #include "io/sql/sql_source.h"
@@ -38,6 +39,7 @@ std::unique_ptr<Source> open_source(const SourcePlan& source, const RunOptions& 
 }  // namespace
 
 OpenSources open_sources(const InputPlan& inputs, const RunOptions& options) {
+  for (const std::string& unknown : inputs.unknown_fields) log(LogLevel::kWarning, unknown);
   OpenSources opened;
   for (const SourcePlan& source : inputs.sources) {
     const SourceContext context{source.decode,
@@ -48,6 +50,10 @@ OpenSources open_sources(const InputPlan& inputs, const RunOptions& options) {
                                 !options.state_folder.empty(),
                                 options.ends_when_caught_up,
                                 source.name};
+    for (std::uint32_t table = 0; table < inputs.tables.size(); ++table) {
+      const std::shared_ptr<FieldSightings>& sightings = inputs.tables[table].sightings;
+      if (sightings && source.may_feed(table)) context.progress.sightings.push_back(sightings);
+    }
     opened.sources.push_back(open_source(source, options, context));
   }
   return opened;

@@ -20,6 +20,7 @@ class FieldPath {
   }
   [[nodiscard]] const std::string& text() const { return text_; }
   [[nodiscard]] const std::string& first_name() const { return steps_.front().name; }
+  [[nodiscard]] bool is_nested() const { return steps_.size() > 1; }
   friend bool operator==(const FieldPath& left, const FieldPath& right) { return left.steps_ == right.steps_; }
 
   // For a top-level field whose name may hold dots or slashes.

@@ -13,10 +13,12 @@ void PgChangeRouter::take(std::string_view message) {
   PgReader in(message);
   switch (in.byte()) {
     case 'B':
-      note_progress(in.number<Lsn>());  // Where its commit begins.
+      transaction_ = {in.number<Lsn>(), in.number<std::uint64_t>()};
+      note_progress(transaction_.lsn);
       is_in_transaction_ = true;
       break;
     case 'C':
+      if (has_changes_) out_.set_witness(transaction_);
       in.bytes(1 + sizeof(Lsn));
       for (Route* route : netting_) {
         if (route->net) route->net->write(route->relation, out_);
@@ -66,6 +68,7 @@ void PgChangeRouter::take_relation(PgRelationMessage message) {
   if (route.net) route.net->write(route.relation, out_);
   route.message = std::move(message);
   connect(route);
+  if (route.relation) check_columns_(*route.relation);
 }
 
 void PgChangeRouter::take_truncate(PgReader& in) {

@@ -14,10 +14,15 @@ namespace keyfold {
 class PgChangeRouter {
  public:
   using LookUpType = std::function<PgType(std::uint32_t oid)>;
+  // Called with a table's columns before the first change that has them. It may throw.
+  using CheckColumns = std::function<void(const PgRelation&)>;
 
   // It moves `reached` on: everything committed before that has been given to `out`.
-  PgChangeRouter(PgChunkWriter& out, Lsn& reached, LookUpType look_up_type)
-      : out_(out), reached_(reached), look_up_type_(std::move(look_up_type)) {}
+  PgChangeRouter(PgChunkWriter& out, Lsn& reached, LookUpType look_up_type, CheckColumns check_columns)
+      : out_(out),
+        reached_(reached),
+        look_up_type_(std::move(look_up_type)),
+        check_columns_(std::move(check_columns)) {}
 
   // Between steps.
   void set_tables(std::vector<PgTable> tables);
@@ -43,9 +48,11 @@ class PgChangeRouter {
   PgChunkWriter& out_;
   Lsn& reached_;
   LookUpType look_up_type_;
+  CheckColumns check_columns_;
   std::vector<PgTable> tables_;
   std::map<std::uint32_t, Route> routes_;
   std::vector<Route*> netting_;  // Those with net changes in this transaction.
+  PgWitness transaction_;        // The one that began last.
   bool is_in_transaction_ = false;
   bool has_changes_ = false;
 };

@@ -13,6 +13,7 @@ struct PgChunkWriter::Rows final : Chunk {
   struct Mark {
     std::size_t item_count;
     Lsn lsn;
+    PgWitness witness;
   };
 
   explicit Rows(PgChunkContext& source) : context(source) {}
@@ -37,10 +38,13 @@ struct PgChunkWriter::Rows final : Chunk {
     }
     out.set_input(context.input);
     out.count_input_bytes(bytes.size());
-    out.set_on_applied([&applied = context.applied, marks = std::move(marks), on_applied = std::move(on_applied)](
+    out.set_on_applied([&source = context, marks = std::move(marks), on_applied = std::move(on_applied)](
                            const DecodedChunk& chunk, std::uint32_t count) {
       const auto after = std::ranges::upper_bound(marks, count, {}, &Mark::item_count);
-      if (after != marks.begin()) applied = std::prev(after)->lsn;
+      if (after != marks.begin()) {
+        source.applied = std::prev(after)->lsn;
+        source.applied_witness = std::prev(after)->witness;
+      }
       if (on_applied && count == chunk.records().size()) on_applied();
     });
   }
@@ -59,7 +63,8 @@ PgChunkContext::PgChunkContext(const SourceContext& context, const std::string& 
     decoders.emplace_back(context.decode, context.tables);
 }
 
-PgChunkWriter::PgChunkWriter(PgChunkContext& context, Intake& intake) : context_(context), intake_(intake) {}
+PgChunkWriter::PgChunkWriter(PgChunkContext& context, Intake& intake)
+    : context_(context), intake_(intake), witness_(context.applied_witness) {}
 
 PgChunkWriter::~PgChunkWriter() = default;
 
@@ -78,7 +83,7 @@ void PgChunkWriter::commit(Lsn lsn) {
   end_step(Link::kCommit);
   std::vector<Rows::Mark>& marks = rows().marks;
   if (!marks.empty() && marks.back().item_count == rows_->items.size()) marks.pop_back();
-  marks.push_back({rows_->items.size(), lsn});
+  marks.push_back({rows_->items.size(), lsn, witness_});
 }
 
 void PgChunkWriter::commit_and_flush(Lsn lsn, std::function<void()> on_applied) {

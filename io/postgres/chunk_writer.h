@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "engine/source.h"
+#include "io/postgres/history.h"
 #include "io/postgres/lsn.h"
 #include "io/postgres/row_decoder.h"
 
@@ -20,7 +21,8 @@ struct PgChunkContext {
   std::size_t chunk_bytes;
   std::deque<PgRowDecoder> decoders;  // By worker.
   std::shared_ptr<Input> input;
-  Lsn applied = 0;  // Changed only through OnApplied.
+  Lsn applied = 0;  // These two are changed only through OnApplied.
+  PgWitness applied_witness;
 };
 
 class PgChunkWriter {
@@ -30,6 +32,9 @@ class PgChunkWriter {
 
   // Opens a step if none is open.
   void add(PgItem kind, const std::shared_ptr<const PgRelation>& relation, std::string_view bytes = {});
+  // It goes with the next commit, and all later ones.
+  void set_witness(const PgWitness& witness) { witness_ = witness; }
+  [[nodiscard]] const PgWitness& witness() const { return witness_; }
   // Ends the open step, if any. Once it is applied, everything committed before `lsn` is.
   void commit(Lsn lsn);
   // The same, and `on_applied` runs together with it.
@@ -49,6 +54,7 @@ class PgChunkWriter {
   PgChunkContext& context_;
   Intake& intake_;
   std::unique_ptr<Rows> rows_;
+  PgWitness witness_;
   bool is_step_open_ = false;
 };
 

@@ -116,6 +116,22 @@ PgDatabase inspect_database(std::string source_name, PostgresSettings settings,
                                        database.settings.address.shown, problems));
 }
 
+void resolve_joins(PgDatabase& database, std::vector<JoinEquality> equalities, std::vector<TableSpec>& specs) {
+  PgMatching matching = plan_matching(equalities, database.tables);
+  for (const std::string& warning : matching.warnings) log(LogLevel::kWarning, warning);
+  std::shared_ptr<const LowerCases> lower_cases;
+  if (std::ranges::count(matching.rules, MatchForm::kCaseless, &PgMatching::Rule::form) > 0) {
+    const StopSignal never;
+    PgConnection connection(database.settings.address, PgConnection::Kind::kSql, never);
+    lower_cases = read_lower_cases(connection);
+  }
+  for (const auto& [field, form] : matching.rules)
+    specs[field.table].match_rules.push_back({field.path, form, lower_cases});
+  for (PgTable& table : database.tables) table.shape.matching = describe_matching(specs[table.relation.table]);
+  database.equalities = std::move(equalities);
+  database.match_rules = std::move(matching.rules);
+}
+
 std::string identify_database(PgConnection& replication) {
   const PgRow system = replication.query("IDENTIFY_SYSTEM").at(0);
   return fmt::format("database {} of cluster {}", system.at(3), system.at(0));

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "io/postgres/join_matching.h"
 #include "io/postgres/table_catalog.h"
 
 namespace keyfold {
@@ -14,6 +15,8 @@ struct PgDatabase {
   PostgresSettings settings;
   std::string identity{};  // Of the cluster and the database in it.
   std::vector<PgTable> tables{};
+  std::vector<JoinEquality> equalities{};  // Of all the pipeline's joins.
+  std::vector<PgMatching::Rule> match_rules{};
 
   // The same tables as they are now. Throws std::runtime_error if one is gone or can no longer be followed.
   [[nodiscard]] std::vector<PgTable> read_tables(PgConnection& connection, const std::vector<TableSpec>& specs) const;
@@ -28,6 +31,9 @@ struct PgWantedTable {
 // std::runtime_error, naming every problem with its fix.
 [[nodiscard]] PgDatabase inspect_database(std::string source_name, PostgresSettings settings,
                                           const std::vector<PgWantedTable>& wanted, std::vector<TableSpec>& specs);
+
+// Gives the tables the rules by which their joins agree with the database.
+void resolve_joins(PgDatabase& database, std::vector<JoinEquality> equalities, std::vector<TableSpec>& specs);
 
 [[nodiscard]] std::string identify_database(PgConnection& replication);
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "engine/core/wire.h"
 #include "io/errors.h"
 #include "io/log.h"
 #include "io/postgres/session.h"
@@ -23,6 +22,7 @@ class PostgresSource final : public Source {
         chunks_(context, database_.source_name) {
     context.progress.is_total_known = context.progress.is_connected = false;
     context.progress.has_slot = true;
+    for (const PgTable& table : database_.tables) cursor_.warnings.insert(table.warnings.begin(), table.warnings.end());
   }
 
   [[nodiscard]] bool is_live() const override { return true; }
@@ -37,6 +37,12 @@ class PostgresSource final : public Source {
       try {
         session_.emplace(database_, context_, cursor_, out, intake).run();
         return;
+      } catch (const PgUnusableChange& change) {
+        // The next session stops if the column is still gone.
+        log(LogLevel::kWarning, fmt::format("{}; going on needs a new snapshot", change.what()));
+        out.roll_back();
+        session_.reset();
+        cursor_.reached = 0;
       } catch (const PgError& error) {
         out.roll_back();
         if (intake.stop_signal().is_raised()) return;
@@ -63,15 +69,8 @@ class PostgresSource final : public Source {
 
   [[nodiscard]] Position position() const override {
     if (!has_reserved_slot_) return {};
-    ByteBuffer out;
-    put_bytes(out, database_.identity);
-    put_bytes(out, database_.settings.slot);
-    put_number(out, chunks_.applied);
-    for (const auto& [table, shape] : cursor_.applied_shapes) {
-      put_number(out, table);
-      put_digest(out, shape);
-    }
-    return {std::string(out.view()),
+    return {encode_pg_position({database_.identity, database_.settings.slot, database_.settings.publication,
+                                chunks_.applied, chunks_.applied_witness, cursor_.applied_shapes}),
             fmt::format("slot {}, {}", database_.settings.slot,
                         chunks_.applied == 0 ? "before the snapshot" : "LSN " + format_lsn(chunks_.applied))};
   }
@@ -95,31 +94,47 @@ class PostgresSource final : public Source {
       start_afresh();
       return;
     }
-    WireReader in(position);
-    const std::string_view identity = in.bytes();
-    const std::string_view slot = in.bytes();
-    if (identity != database_.identity || slot != database_.settings.slot) {
-      throw RefusedState(fmt::format("the state is of slot {} in {}, not of slot {} in {}", slot, identity,
+    PgPosition saved = decode_pg_position(position);
+    if (saved.identity != database_.identity || saved.slot != database_.settings.slot) {
+      throw RefusedState(fmt::format("the state is of slot {} in {}, not of slot {} in {}", saved.slot, saved.identity,
                                      database_.settings.slot, database_.identity),
                          "Check the source's settings and --name");
     }
-    cursor_.acknowledged = cursor_.reached = chunks_.applied = in.number();
-    while (!in.empty()) {
-      const auto table = static_cast<std::uint32_t>(in.number());
-      cursor_.shapes[table] = cursor_.applied_shapes[table] = in.digest();
-      if (std::ranges::none_of(database_.tables,
-                               [table](const PgTable& found) { return found.relation.table == table; })) {
-        throw RefusedState(
-            fmt::format("table '{}' is gone from source {}", context_.tables.at(table).name, database_.source_name));
-      }
+    bool has_stale_matches = false;
+    for (auto& [number, shape] : saved.shapes) {
+      const PgTable& table = find_table(number);
+      require_named_columns(table, context_.tables[number], saved.shapes);
+      has_stale_matches = has_stale_matches || shape.matching != table.shape.matching;
+      if (!saved.is_first_layout) continue;
+      shape.publishing = table.shape.publishing;
+      shape.named_columns = table.shape.named_columns;
     }
+    cursor_.acknowledged = cursor_.reached = chunks_.applied = saved.lsn;
+    cursor_.shapes = cursor_.applied_shapes = saved.shapes;
+    cursor_.trusts_history = saved.is_first_layout && !has_stale_matches;
+    // Another publication may send other transactions.
+    chunks_.applied_witness =
+        saved.publication == database_.settings.publication ? saved.witness : PgWitness{saved.lsn};
     is_reservation_committed_ = has_reserved_slot_ = true;
     const StopSignal never;
     PgConnection connection(database_.settings.address, PgConnection::Kind::kSql, never);
     if (cursor_.reached != 0) require_slot(connection, database_.settings.slot, cursor_.reached);
+    if (!has_stale_matches) return;
+    // No change may come first, since its match values would not meet those of the stored rows.
+    log(LogLevel::kInfo, fmt::format("a join of source {} compares its columns in a new way; reading the tables again",
+                                     database_.source_name));
+    cursor_.reached = 0;
   }
 
  private:
+  [[nodiscard]] const PgTable& find_table(std::uint32_t number) const {
+    for (const PgTable& table : database_.tables) {
+      if (table.relation.table == number) return table;
+    }
+    throw RefusedState(
+        fmt::format("table '{}' is gone from source {}", context_.tables.at(number).name, database_.source_name));
+  }
+
   // The state names the slot before the slot exists, so that no crash leaves a slot without its state.
   void reserve_slot(Intake& intake) {
     if (is_reservation_committed_) return;

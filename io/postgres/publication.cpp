@@ -37,7 +37,7 @@ bool is_published(PgConnection& connection, const std::string& publication, cons
                     "table's 'where' and 'keep' instead",
                     publication, table.relation.sql_name));
   }
-  if (table.has_generated_columns &&
+  if (!table.generated_columns.empty() &&
       connection.value("SELECT to_jsonb(p) ->> 'pubgencols' FROM pg_publication p WHERE pubname = $1", {publication}) ==
           "s") {
     throw std::runtime_error(

@@ -16,6 +16,8 @@ struct PgType {
   Kind kind = Kind::kText;
   char delimiter = ',';          // Between an array's elements.
   std::vector<PgColumn> fields;  // A composite's attributes, or an array's one element.
+  std::uint32_t oid = 0;         // Of a scalar.
+  bool is_citext = false;
 };
 
 struct PgColumn {
@@ -25,6 +27,7 @@ struct PgColumn {
   std::string prefix;  // "name":
   PgType type;
   bool is_key = false;
+  int modifier = -1;  // The declared length, or precision and scale. Only the catalog gives it.
 };
 
 struct PgRelation {

@@ -8,6 +8,7 @@
 #include "io/log.h"
 #include "io/postgres/publication.h"
 #include "io/postgres/type_catalog.h"
+#include "io/rows/named_fields.h"
 
 namespace keyfold {
 
@@ -29,6 +30,19 @@ void require_slot(PgConnection& connection, const std::string& name, Lsn lsn) {
                                    format_lsn(lsn)));
 }
 
+void require_named_columns(const PgTable& table, const TableSpec& spec, const PgShapes& shapes) {
+  const auto known = shapes.find(table.relation.table);
+  if (known == shapes.end()) return;
+  for (const NamedField& field : named_fields(spec)) {
+    const std::string& name = field.path.first_name();
+    if (table.find_column(name) != nullptr || std::ranges::count(known->second.named_columns, name) == 0) continue;
+    throw std::runtime_error(fmt::format(
+        "column '{}' of {} has been renamed or dropped, but {} names it. Change it back, or correct the pipeline and "
+        "run with --rebuild, which reads the tables again and sends the documents that differ",
+        name, table.relation.sql_name, field.setting));
+  }
+}
+
 PgSession::PgSession(const PgDatabase& database, const SourceContext& context, PgCursor& cursor, PgChunkWriter& out,
                      Intake& intake)
     : database_(database),
@@ -39,11 +53,13 @@ PgSession::PgSession(const PgDatabase& database, const SourceContext& context, P
       stop_(intake.stop_signal()),
       slot_(context.keeps_position ? database.settings.slot : temporary_slot_name()),
       sql_(database.settings.address, PgConnection::Kind::kSql, stop_),
-      router_(out, cursor.reached,
-              [this](std::uint32_t oid) {
-                std::string shape;
-                return look_up_type(sql_, oid, shape);
-              }),
+      router_(
+          out, cursor.reached,
+          [this](std::uint32_t oid) {
+            std::string shape;
+            return look_up_type(sql_, oid, shape);
+          },
+          [this](const PgRelation& relation) { check_columns(relation); }),
       watcher_(database, context, slot_) {}
 
 void PgSession::run() {
@@ -71,15 +87,18 @@ void PgSession::start_stream() {
     throw RefusedState(fmt::format("the server now has {}, not {}", identity, database_.identity));
   }
   const std::vector<PgTable> tables = database_.read_tables(sql_, context_.tables);
+  check_tables(tables);
   router_.set_tables(tables);
-  publish(tables);
   const std::optional<PgSlot> slot = find_idle_slot();
   if (cursor_.reached != 0) {
     require_slot(sql_, slot_, cursor_.reached);
-  } else if (slot && !slot->is_lost) {
+    if (slot) check_history(slot->confirmed);
+  }
+  publish(tables);
+  if (cursor_.reached == 0 && slot && !slot->is_lost) {
     auto [snapshot, lsn] = borrow_snapshot();
     apply(snapshot, lsn);
-  } else {
+  } else if (cursor_.reached == 0) {
     if (slot) drop_slot(sql_, slot_);
     if (context_.keeps_position) note_created_slot(sql_, database_.settings.publication, slot_);
     const PgExportedSnapshot exported = create_slot(replication, slot_, !context_.keeps_position);
@@ -88,6 +107,54 @@ void PgSession::start_stream() {
   }
   stream_ = std::make_unique<PgReplicationStream>(std::move(replication), slot_, database_.settings.publication,
                                                   cursor_.reached, cursor_.acknowledged);
+}
+
+// Before the stream begins, whose first acknowledgement would move a restored slot up to our position.
+void PgSession::check_history(Lsn confirmed) {
+  if (std::exchange(cursor_.trusts_history, false)) return;
+  const PgHistory history = compare_history(sql_, database_.settings, confirmed, cursor_.reached, out_.witness());
+  if (history == PgHistory::kDifferent) {
+    throw RefusedState(
+        fmt::format("the server's log before {} is not the one that was read: it was restored or has failed over",
+                    format_lsn(cursor_.reached)));
+  }
+  if (history == PgHistory::kSame) return;
+  log(LogLevel::kInfo,
+      fmt::format(
+          "slot {} is behind the last snapshot, so the server may have been restored; its tables will be read again",
+          slot_));
+  for (auto& [table, shape] : cursor_.shapes) shape.layout = {};
+  out_.commit_and_flush(cursor_.reached,
+                        [&applied = cursor_.applied_shapes, shapes = cursor_.shapes] { applied = shapes; });
+  // Until that is committed, the slot's place is the only sign of the doubt.
+  cursor_.acknowledged = confirmed;
+}
+
+void PgSession::check_tables(const std::vector<PgTable>& tables) {
+  for (const PgTable& table : tables) {
+    require_named_columns(table, context_.tables[table.relation.table], cursor_.shapes);
+    for (const std::string& warning : table.warnings) {
+      if (cursor_.warnings.insert(warning).second) log(LogLevel::kWarning, warning);
+    }
+  }
+  if (plan_matching(database_.equalities, tables).rules != database_.match_rules) {
+    throw std::runtime_error(
+        fmt::format("a joined column of source {} now has a type that is compared differently. "
+                    "Start keyfold again, and it reads the tables again",
+                    database_.source_name));
+  }
+}
+
+void PgSession::check_columns(const PgRelation& relation) const {
+  const auto require = [&relation](const std::string& name) {
+    if (std::ranges::count(relation.columns, name, &PgColumn::name) == 0)
+      throw PgUnusableChange(fmt::format("a change to {} lacks the column '{}'", relation.sql_name, name));
+  };
+  for (const PgTable& table : database_.tables) {
+    if (table.relation.table == relation.table) std::ranges::for_each(table.key_columns, require);
+  }
+  if (const auto known = cursor_.shapes.find(relation.table); known != cursor_.shapes.end())
+    std::ranges::for_each(known->second.named_columns, require);
 }
 
 void PgSession::publish(const std::vector<PgTable>& tables) {
@@ -112,6 +179,7 @@ std::pair<PgSnapshot, Lsn> PgSession::borrow_snapshot() {
 }
 
 void PgSession::apply(PgSnapshot& snapshot, Lsn lsn) {
+  check_tables(snapshot.tables());
   PgShapes shapes;
   for (const PgTable& table : snapshot.tables()) {
     shapes[table.relation.table] = table.shape;
@@ -120,6 +188,7 @@ void PgSession::apply(PgSnapshot& snapshot, Lsn lsn) {
       log(LogLevel::kInfo, fmt::format("table {} has been altered; reading it again", table.relation.sql_name));
     snapshot.copy(table, out_);
   }
+  if (cursor_.reached == 0) out_.set_witness({lsn});
   cursor_.reached = std::max(cursor_.reached, lsn);
   cursor_.shapes = shapes;
   out_.commit_and_flush(cursor_.reached, [&applied = cursor_.applied_shapes, shapes] { applied = shapes; });
@@ -130,6 +199,7 @@ void PgSession::apply(PgSnapshot& snapshot, Lsn lsn) {
 void PgSession::catch_up() {
   stream_until(end_of_log(sql_));
   const std::vector<PgTable> tables = database_.read_tables(sql_, context_.tables);
+  check_tables(tables);
   if (std::ranges::none_of(tables, [this](const PgTable& table) { return has_changed(table); })) return;
   publish(tables);
   auto [snapshot, lsn] = borrow_snapshot();

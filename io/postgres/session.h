@@ -7,12 +7,13 @@
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "engine/core/stopwatch.h"
 #include "io/postgres/change_router.h"
+#include "io/postgres/position.h"
 #include "io/postgres/replication_stream.h"
 #include "io/postgres/slot.h"
 #include "io/postgres/snapshot.h"
@@ -20,16 +21,23 @@
 
 namespace keyfold {
 
-// By the pipeline's table, as of its last snapshot.
-using PgShapes = std::map<std::uint32_t, Digest>;
-
 // What outlasts a session.
 struct PgCursor {
   Lsn reached = 0;  // Everything committed before this has been submitted. 0 asks for a first snapshot.
   PgShapes shapes;
   PgShapes applied_shapes;  // Changed only through OnApplied.
   std::atomic<Lsn> acknowledged{0};
+  bool trusts_history = false;     // Once, for state from before there were witnesses.
+  std::set<std::string> warnings;  // Those that have been logged.
 };
+
+// The next change lacks a column that the pipeline names, so only a first snapshot can get past it.
+struct PgUnusableChange : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Throws std::runtime_error if a column that the pipeline names has gone since the table's last snapshot.
+void require_named_columns(const PgTable& table, const TableSpec& spec, const PgShapes& shapes);
 
 // Throws RefusedState unless the slot can send everything committed from `lsn` on.
 void require_slot(PgConnection& connection, const std::string& name, Lsn lsn);
@@ -39,11 +47,14 @@ class PgSession {
   PgSession(const PgDatabase& database, const SourceContext& context, PgCursor& cursor, PgChunkWriter& out,
             Intake& intake);
 
-  // Returns when the run is stopping, or ends on catching up. Throws PgError.
+  // Returns when the run is stopping, or ends on catching up. Throws PgError or PgUnusableChange.
   void run();
 
  private:
   void start_stream();
+  void check_history(Lsn confirmed);
+  void check_tables(const std::vector<PgTable>& tables);
+  void check_columns(const PgRelation& relation) const;
   void publish(const std::vector<PgTable>& tables);
   [[nodiscard]] std::optional<PgSlot> find_idle_slot();
   // Through a slot that is dropped at once.

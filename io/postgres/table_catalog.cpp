@@ -6,6 +6,7 @@
 
 #include "io/json/json_text.h"
 #include "io/postgres/type_catalog.h"
+#include "io/rows/named_fields.h"
 
 namespace keyfold {
 namespace {
@@ -33,7 +34,11 @@ class TableInspector {
         SELECT concat(p.xmin, ' ', r.oid) FROM pg_publication p
         LEFT JOIN pg_publication_rel r ON prpubid = p.oid AND prrelid = $1 WHERE pubname = $2)",
                                 {oid_, publication});
-    table_.shape = digest_of(fmt::format("{} {} {}", oid_, table_.needs_net_changes, shape_));
+    read_publishing(publication);
+    find_named_columns();
+    warn_of_children();
+    table_.shape.matching = describe_matching(spec_);
+    table_.shape.layout = digest_of(fmt::format("{} {} {}", oid_, table_.needs_net_changes, shape_));
   }
 
  private:
@@ -66,19 +71,20 @@ class TableInspector {
   // A column's xmin changes when its type is altered, even to the same type with other values.
   void read_columns() {
     std::vector<PgColumn>& columns = table_.relation.columns;
-    for (const PgRow& row : connection_.query("SELECT attname, atttypid, attgenerated, xmin FROM pg_attribute WHERE "
-                                              "attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
-                                              {oid_})) {
-      const auto [name, type, generated, version] = columns_of<4>(row);
+    for (const PgRow& row :
+         connection_.query("SELECT attname, atttypid, attgenerated, xmin, atttypmod FROM pg_attribute WHERE "
+                           "attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
+                           {oid_})) {
+      const auto [name, type, generated, version, modifier] = columns_of<5>(row);
       if (!generated.empty()) {
-        table_.has_generated_columns = true;
+        table_.generated_columns.push_back(name);
         table_.warnings.push_back(
             fmt::format("leaving out the generated column '{}' of {}, which PostgreSQL does not replicate", name,
                         table_.relation.sql_name));
         continue;
       }
       shape_ += fmt::format("({} {} {})", name, type, version);
-      columns.emplace_back(name, look_up_type(connection_, parse_oid(type), shape_));
+      columns.emplace_back(name, look_up_type(connection_, parse_oid(type), shape_)).modifier = std::stoi(modifier);
     }
     for (const std::string& name : table_.key_columns) {
       const auto column = std::ranges::find(columns, name, &PgColumn::name);
@@ -115,7 +121,7 @@ class TableInspector {
                         "deletes would not say which row is gone. Run: ALTER TABLE {} REPLICA IDENTITY FULL",
                         uncovered, name));
       }
-      if (is_full == "t" && table_.has_generated_columns && connection_.server_version() >= 180'000) {
+      if (is_full == "t" && !table_.generated_columns.empty() && connection_.server_version() >= 180'000) {
         fail(
             "has a generated column and REPLICA IDENTITY FULL, so once it was published, PostgreSQL would refuse its "
             "updates and deletes. Use REPLICA IDENTITY USING INDEX, or an ordinary column");
@@ -142,6 +148,43 @@ class TableInspector {
                     table_.relation.sql_name, fmt::join(table_.key_columns, ", ")));
   }
 
+  // A table that the publication lists by name can be neither unlogged nor moved out of it. Any other can, and all that
+  // shows afterwards is a new file, or a new link to its schema or parent, or from those to the publication.
+  void read_publishing(const std::string& publication) {
+    const std::string_view schema_links = connection_.server_version() < 150'000 ? "NULL" : R"(
+        (SELECT oid FROM pg_publication_namespace WHERE pnpubid = p.oid AND pnnspid = c.relnamespace))";
+    table_.shape.publishing = digest_of(connection_.value(fmt::format(R"(
+        SELECT string_agg(concat_ws(' ', c.oid, relfilenode, {},
+          (SELECT oid FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid = c.oid),
+          (SELECT xmin FROM pg_inherits WHERE inhrelid = c.oid AND relispartition),
+          (SELECT max(xmin::text) FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid
+           AND refclassid = 'pg_namespace'::regclass AND NOT puballtables)), ',' ORDER BY c.oid)
+        FROM pg_publication p, pg_class c
+        WHERE pubname = $2 AND c.oid = ANY (ARRAY(SELECT relid::oid FROM pg_partition_ancestors($1::oid)) || $1::oid)
+        AND NOT EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid = $1::oid))",
+                                                                      schema_links),
+                                                          {oid_, publication}));
+  }
+
+  void find_named_columns() {
+    std::vector<std::string>& named = table_.shape.named_columns;
+    for (const NamedField& field : named_fields(spec_)) {
+      const std::string& name = field.path.first_name();
+      if (table_.find_column(name) != nullptr && std::ranges::count(named, name) == 0) named.push_back(name);
+    }
+  }
+
+  void warn_of_children() {
+    const std::string children = connection_.value(R"(
+        SELECT string_agg(oid::regclass::text, ', ' ORDER BY oid) FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid
+        WHERE inhparent = $1 AND NOT relispartition)",
+                                                   {oid_});
+    if (children.empty()) return;
+    table_.warnings.push_back(fmt::format(
+        "reading ONLY {}, without the rows of the tables that inherit from it: {}. Each needs its own [table.NAME]",
+        table_.relation.sql_name, children));
+  }
+
   PgConnection& connection_;
   const TableSpec& spec_;
   PgTable& table_;
@@ -151,6 +194,18 @@ class TableInspector {
 };
 
 }  // namespace
+
+const PgColumn* PgTable::find_column(std::string_view column) const {
+  const auto found = std::ranges::find(relation.columns, column, &PgColumn::name);
+  return found == relation.columns.end() ? nullptr : &*found;
+}
+
+std::string describe_matching(const TableSpec& spec) {
+  std::string text;
+  for (const MatchRule& rule : spec.match_rules)
+    text += fmt::format("{}{}", json_quoted(rule.path.first_name()), static_cast<int>(rule.form));
+  return text;
+}
 
 std::optional<PgTable> find_pg_table(PgConnection& connection, const TableSpec& spec, std::uint32_t table,
                                      const std::string& publication) {

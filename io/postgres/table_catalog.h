@@ -12,21 +12,34 @@
 
 namespace keyfold {
 
+// What a table's stored rows depend on, beyond its replicated changes. When it differs, the table is read again.
+struct PgShape {
+  Digest layout{};      // Columns, types, partitions and the publication. Saved state has it, so its recipe is fixed.
+  Digest publishing{};  // The other ways to leave the publication for a time.
+  std::string matching{};                    // The rules that its match values were made by.
+  std::vector<std::string> named_columns{};  // Those that the pipeline's settings name.
+  friend bool operator==(const PgShape&, const PgShape&) = default;
+};
+
 struct PgTable {
+  [[nodiscard]] const PgColumn* find_column(std::string_view column) const;
+
   PgRelation relation;
   std::uint32_t oid = 0;
   std::string schema{};
   std::string name{};
   std::vector<std::string> key_columns{};
   std::vector<std::string> warnings{};
-  // Changes with anything that alters rows without being replicated: columns, types, partitions, the publication.
-  Digest shape{};
+  std::vector<std::string> generated_columns{};
+  PgShape shape{};
   bool is_partitioned = false;
   bool is_owned = false;
-  bool has_generated_columns = false;
   bool needs_net_changes = false;
   bool was_rewritten = false;  // Since this transaction's snapshot, in which it then looks empty.
 };
+
+// For PgShape::matching.
+[[nodiscard]] std::string describe_matching(const TableSpec& spec);
 
 // Nothing if there is no such table. Throws std::runtime_error, naming the fix, if it cannot be followed.
 [[nodiscard]] std::optional<PgTable> find_pg_table(PgConnection& connection, const TableSpec& spec, std::uint32_t table,

@@ -37,7 +37,7 @@ std::optional<PgType::Kind> built_in_kind(std::uint32_t oid) {
 }  // namespace
 
 PgType look_up_type(PgConnection& connection, std::uint32_t oid, std::string& shape) {
-  if (const std::optional<PgType::Kind> kind = built_in_kind(oid)) return {*kind};
+  if (const std::optional<PgType::Kind> kind = built_in_kind(oid)) return {.kind = *kind, .fields = {}, .oid = oid};
   const std::vector<PgRow> found = connection.query(R"(
       SELECT t.typtype, t.typname, t.typbasetype, t.typrelid, element.oid, element.typdelim,
              (SELECT string_agg(oid || enumlabel, ',' ORDER BY oid) FROM pg_enum WHERE enumtypid = t.oid)
@@ -50,7 +50,12 @@ PgType look_up_type(PgConnection& connection, std::uint32_t oid, std::string& sh
   if (category == "d") return look_up_type(connection, parse_oid(base), shape);
   if (!element.empty())
     return {PgType::Kind::kArray, delimiter.front(), {{"", look_up_type(connection, parse_oid(element), shape)}}};
-  if (category != "c") return {category == "b" && name == "hstore" ? PgType::Kind::kHstore : PgType::Kind::kText};
+  if (category != "c") {
+    return {.kind = category == "b" && name == "hstore" ? PgType::Kind::kHstore : PgType::Kind::kText,
+            .fields = {},
+            .oid = oid,
+            .is_citext = category == "b" && name == "citext"};
+  }
 
   PgType composite{PgType::Kind::kComposite};
   for (const PgRow& field : connection.query("SELECT attname, atttypid, attnum FROM pg_attribute WHERE attrelid = $1 "

@@ -32,9 +32,10 @@ void PgWatcher::look(PgConnection& connection) {
     context_.progress.slot_lag_bytes = end - std::min(end, slot->confirmed);
     context_.progress.slot_kept_bytes = end - std::min(end, slot->oldest_kept);
   }
-  std::vector<Digest> shapes;
-  for (const PgTable& table : database_.read_tables(connection, context_.tables)) shapes.push_back(table.shape);
-  if (std::exchange(shapes_, shapes) != shapes) alarm_ = true;
+  decltype(seen_) seen;
+  for (const PgTable& table : database_.read_tables(connection, context_.tables))
+    seen.emplace_back(table.shape, table.warnings);
+  if (std::exchange(seen_, seen) != seen) alarm_ = true;
 }
 
 }  // namespace keyfold

@@ -26,7 +26,7 @@ class PgWatcher {
   const PgDatabase& database_;
   SourceContext context_;
   std::string slot_;
-  std::vector<Digest> shapes_;
+  std::vector<std::pair<PgShape, std::vector<std::string>>> seen_;  // With the warnings.
   std::atomic<bool> alarm_{false};
   StopSignal done_;
   std::thread thread_;

@@ -119,6 +119,7 @@ void RowShaper::read_key(JsonValue row) {
 
 JsonValue RowShaper::shown(JsonValue original) {
   const JsonValue row = spec_.transform ? transform(original) : original;
+  lookout_.look_at(row);
   const bool is_filtered = !spec_.where.empty() || !spec_.where_not.empty() || !spec_.where_null.empty();
   return !is_filtered || (row && qualifies(row)) ? row : JsonValue();
 }
@@ -192,7 +193,12 @@ void RowShaper::append_match(const std::vector<FieldPath>& paths, JsonValue row)
       return;
     }
     part_bytes_.append('\xFF');
-    part_bytes_.append(value.text(scratch_));
+    if (const auto rule = std::ranges::find(spec_.match_rules, path, &MatchRule::path);
+        rule != spec_.match_rules.end()) {
+      rule->append(part_bytes_, value.text(scratch_));
+    } else {
+      part_bytes_.append(value.text(scratch_));
+    }
   }
   if (part_bytes_.size() - begin > kMaxMatchBytes) {
     const Digest digest = digest_of(part_bytes_.view(begin));

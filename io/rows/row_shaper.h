@@ -9,6 +9,7 @@
 #include "engine/core/byte_buffer.h"
 #include "engine/steps/chunk_builder.h"
 #include "io/json/json_parser.h"
+#include "io/rows/named_fields.h"
 #include "io/rows/row_key.h"
 #include "io/rows/table_spec.h"
 
@@ -65,6 +66,7 @@ class RowShaper {
   std::string scratch_;
   ByteBuffer part_bytes_;
   std::vector<std::size_t> part_ends_;
+  FieldLookout lookout_{spec_.sightings.get()};
 
   std::string transformed_;
   std::unique_ptr<JsonParser> transformed_parser_;

@@ -3,13 +3,17 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "io/json/field_path.h"
+#include "io/rows/match_rule.h"
 
 namespace keyfold {
+
+class FieldSightings;
 
 enum class KeyFormat : std::uint8_t { kJson, kText };
 
@@ -67,6 +71,8 @@ struct TableSpec : TableSettings {
   bool keeps_original = false;
   // A row that fails the filter is still held: another source or a partial update may need to know.
   bool keeps_hidden_rows = false;
+  std::vector<MatchRule> match_rules;         // Other join fields match as text.
+  std::shared_ptr<FieldSightings> sightings;  // Null if a catalog has told which fields the rows have.
 };
 
 }  // namespace keyfold

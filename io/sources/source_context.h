@@ -4,6 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,8 @@ struct ReadProgress {
   bool has_slot = false;
   std::atomic<std::uint64_t> slot_lag_bytes{0};
   std::atomic<std::uint64_t> slot_kept_bytes{0};
+  // Of the tables that it feeds. Set before the run.
+  std::vector<std::shared_ptr<const FieldSightings>> sightings;
 };
 
 // What it refers to must outlive the source.

@@ -4,11 +4,26 @@
 #include <unistd.h>
 
 #include <array>
+#include <set>
 
+#include "io/rows/named_fields.h"
 #include "runner/destination.h"
 #include "runner/reports/profile_report.h"
 
 namespace keyfold {
+namespace {
+
+void warn_about_unseen_fields(const std::deque<ReadProgress>& sources) {
+  std::set<const FieldSightings*> reported;
+  for (const ReadProgress& source : sources) {
+    for (const auto& table : source.sightings) {
+      if (!reported.insert(table.get()).second) continue;
+      for (const std::string& unseen : table->describe_unseen()) log(LogLevel::kWarning, unseen);
+    }
+  }
+}
+
+}  // namespace
 
 RunOutputs::RunOutputs(const RunOptions& options) : input_reporter(options) {
   if (!options.stats_path.empty()) std::ignore = FileDescriptor::open_to_replace(options.stats_path);
@@ -45,7 +60,10 @@ ExitStatus RunMonitor::conclude(const RunReport& report, Outcome outcome, const 
   const bool is_unfinished = start.is_adopting && (!run_.engine.is_caught_up() || outcome == Outcome::kBadInput);
   if (is_unfinished)
     log(LogLevel::kWarning, "the run ended before it was caught up, so the difference from the topic is not known");
-  if (!options_.is_quiet && !options_.verifies) log_summary(report);
+  if (!options_.is_quiet && !options_.verifies) {
+    if (outcome != Outcome::kBadInput) warn_about_unseen_fields(run_.progress);
+    log_summary(report);
+  }
   if (options_.profiles) log_profile(report);
   if (outcome == Outcome::kBadInput) return ExitStatus::kBadInput;
   if (outcome == Outcome::kPruneRefused || (options_.verifies && is_unfinished)) return ExitStatus::kFailure;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "io/errors.h"
 #include "io/files/file_list.h"
 #include "io/log.h"
 #include "pipeline/planner.h"
@@ -69,6 +70,7 @@ std::string describe_joins(const Pipeline& pipeline, const std::vector<JoinConfi
 
 std::string check_pipeline(const Pipeline& pipeline, const RunOptions& options) {
   const InputPlan inputs = plan_inputs(pipeline, options);
+  if (!inputs.unknown_fields.empty()) throw UsageError(fmt::format("{}", fmt::join(inputs.unknown_fields, "\n")));
   const Plan plan = plan_stages(pipeline, options, inputs, requested_topics(pipeline, options));
   std::string graph;
   for (const SourcePlan& source : inputs.sources)
