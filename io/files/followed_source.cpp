@@ -74,7 +74,7 @@ class FollowedSource final : public FileSource {
           std::ranges::any_of(events.written_paths, [this](const auto& path) { return has_unread_text(path); });
       const bool is_due =
           since_scan.elapsed() >= std::max<std::chrono::nanoseconds>(scan_cost * kIdleScanSpacing, heartbeat_);
-      if (!is_due && !(needs_scan && since_scan.elapsed() >= scan_cost)) continue;
+      if (!is_due && (!needs_scan || since_scan.elapsed() < scan_cost)) continue;
       const Stopwatch watch;
       if (needs_watches || is_due) watch_folders();
       const auto changed = find_changed_files();
