@@ -68,7 +68,7 @@ def keyfold(*args, status=0, stdin=b"", timeout=60, **options):
     command = [KEYFOLD, *map(str, args)]
     done = subprocess.run(command, input=data, capture_output=True, timeout=timeout, check=False, **options)
     result = Result(done.returncode, done.stdout, done.stderr)
-    assert result.status == status, result.stderr
+    assert result.status in (status if isinstance(status, tuple) else [status]), result.stderr
     return result
 
 
