@@ -52,6 +52,8 @@ class Checkpointer {
   virtual void write_block(std::string_view block) = 0;
   // Makes the blocks and the records written to the sink permanent together.
   virtual void commit(const Checkpoint& checkpoint) = 0;
+  // Throws if what was saved is lost. Called now and then by the thread that commits, so an idle run fails too.
+  virtual void check() {}
 };
 
 }  // namespace keyfold

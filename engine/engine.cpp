@@ -37,9 +37,9 @@ class Engine::Run {
   Outcome run(const Timeline& start) {
     const Stopwatch since_start;
     graph_->shard(kSequencerShard).start_sequencing(start);
-    workers_.start(*graph_, start.is_adopting, stats_, [this](const std::exception_ptr& failure) { abort(failure); });
-    readers_.start([this](const std::exception_ptr& failure) { remember(failure); });
     try {
+      workers_.start(*graph_, start.is_adopting, stats_, [this](const std::exception_ptr& failure) { abort(failure); });
+      readers_.start([this](const std::exception_ptr& failure) { remember(failure); });
       supervise();
     } catch (...) {
       abort(std::current_exception());
@@ -79,11 +79,13 @@ class Engine::Run {
       const std::shared_ptr<Barrier> barrier =
           wait(std::min({Clock::now() + kCheckInterval, window_end, next_checkpoint}));
       sink_.check();
+      if (context_.checkpointer != nullptr) context_.checkpointer->check();
       is_stalled_ = workers_.is_stalled();
       if (is_stalled_) return;
       if (barrier) {
         // After a document that could not be sent, the state is past something the topic lacks.
-        if (barrier->saves && !had(Trouble::kBadDocument)) graph_->commit(*barrier, sources_);
+        if (barrier->saves && had(Trouble::kBadDocument)) return;
+        if (barrier->saves) graph_->commit(*barrier, sources_);
         if (barrier->is_final) return;
         barrier->is_released = true;
         workers_.wake(kSequencerShard);

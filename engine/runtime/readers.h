@@ -23,7 +23,9 @@ class Readers {
 
   void start(std::function<void(std::exception_ptr)> on_failure);
   void stop();
-  void join() { thread_.join(); }
+  void join() {
+    if (thread_.joinable()) thread_.join();
+  }
   void mark(InputEvent::Kind kind, std::uint32_t source = 0);
 
   [[nodiscard]] bool is_stopped() const { return stop_.is_raised(); }

@@ -21,6 +21,9 @@ Sequencer::Sequencer(const RunContext& run, const Timeline& start)
     closed_step_ = clock_.closed_step();
     first_round_ = std::make_shared<Round>(
         Round{.closed_step = closed_step_, .command = Round::Command::kReplayRows, .command_step = restored_step});
+    // Whether that sends anything is known only once every shard is at rest.
+    is_replaying_ = !start.is_window_open;
+    if (is_replaying_) raise_barrier(false, *first_round_);
     has_unsaved_changes_ = start.is_window_open;
   }
 }
@@ -37,6 +40,9 @@ std::shared_ptr<Round> Sequencer::next_round() {
   if (first_round_) return std::exchange(first_round_, nullptr);
   if (barrier_ && !barrier_->is_released) return nullptr;
   barrier_.reset();
+  // It does if a document that was too large now fits.
+  if (std::exchange(is_replaying_, false))
+    has_unsaved_changes_ = run_.stats.total(&ShardStats::views, &ViewStats::bytes) > 0;
   while (!waiting_.empty()) {
     std::optional<InputEvent>& event = waiting_.front();
     if (!event) break;

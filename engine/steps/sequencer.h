@@ -44,6 +44,7 @@ class Sequencer {
   Step closed_step_ = kNoStep;
   std::shared_ptr<Round> first_round_;
   std::shared_ptr<Barrier> barrier_;
+  bool is_replaying_ = false;
   bool has_unsaved_changes_ = false;
   bool is_catch_up_due_ = false;
 };

@@ -33,7 +33,10 @@ void InputReporter::drop_with_bad_record(Place place, std::string_view cause, st
 void InputReporter::reject_document(std::string_view topic, std::string_view key, std::string_view document,
                                     std::size_t limit_bytes) {
   const std::string cause = describe_too_large(key, document.size(), limit_bytes);
-  report(!skips_bad_input_, cause, fmt::format("topic {}", topic));
+  const std::string_view way_past =
+      skips_bad_input_ ? ""
+                       : ". To get past it, run with --on-error skip, which leaves the key's old value in the topic";
+  report(!skips_bad_input_, fmt::format("{}{}", cause, way_past), fmt::format("topic {}", topic));
   if (dead_letters_) dead_letters_->add_document(topic, key, cause, document);
 }
 
