@@ -1,7 +1,6 @@
 #include <unistd.h>
 
 #include <exception>
-#include <new>
 
 #include "io/bytes/file_descriptor.h"
 #include "io/errors.h"
@@ -10,6 +9,7 @@
 #include "tools/cli/check_command.h"
 #include "tools/cli/cleanup_command.h"
 #include "tools/cli/command_line.h"
+#include "tools/cli/out_of_memory.h"
 #include "tools/cli/signal_watcher.h"
 #include "tools/cli/state_command.h"
 
@@ -18,6 +18,7 @@ namespace {
 
 ExitStatus execute(const Command& command) {
   if (command.action == Command::Action::kRun) {
+    prepare_for_out_of_memory(command.options);
     StopRequest stop;
     const SignalWatcher signals(stop, command.options.verifies ? 1 : 0);
     return run_pipeline(command.pipeline, command.options, stop, Teardown::kLeaveToExit).status;
@@ -39,9 +40,8 @@ ExitStatus run_program(int argc, const char* const* argv) {
   } catch (const UsageError& error) {
     log(LogLevel::kError, error.what());
     return ExitStatus::kBadUsage;
-  } catch (const std::bad_alloc&) {
-    log(LogLevel::kError, "out of memory");
   } catch (const std::exception& error) {
+    if (is_out_of_memory(error)) exit_out_of_memory();
     log(LogLevel::kError, error.what());
   }
   return ExitStatus::kFailure;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <system_error>
 #include <thread>
 
 #include "engine/core/stopwatch.h"
@@ -60,6 +61,10 @@ KafkaClient::KafkaClient(rd_kafka_type_t type, const KafkaSettings& settings, co
   }
   ErrorText error{};
   handle_.reset(rd_kafka_new(type, conf.get(), error.data(), error.size()));
+  if (!handle_ && rd_kafka_last_error() == RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE) {
+    throw std::system_error(std::make_error_code(std::errc::resource_unavailable_try_again),
+                            fmt::format("cannot start a Kafka client: {}", error.data()));
+  }
   if (!handle_) throw UsageError(fmt::format("Kafka properties: {}", error.data()));
   std::ignore = conf.release();  // The handle owns it now.
 }
