@@ -26,7 +26,14 @@ struct TruncatedInput : std::runtime_error {
 struct RefusedState : std::runtime_error {
   explicit RefusedState(const std::string& cause, const std::string& remedy = {})
       : std::runtime_error(cause + ". " + (remedy.empty() ? "Run" : remedy + ", or run") +
-                           " with --rebuild to read the sources afresh and send only the net difference") {}
+                           " with --rebuild to read the sources afresh and send only the net difference, which "
+                           "tombstones every key that they no longer hold") {}
+};
+
+// An output topic is not the one that the records so far went to; what() is the cause.
+struct LostTopic : std::runtime_error {
+  explicit LostTopic(const std::string& cause, bool proven = false) : std::runtime_error(cause), is_replaced(proven) {}
+  bool is_replaced;  // Beyond doubt, and perhaps before the last checkpoint.
 };
 
 // Kafka did not take a record, or a transaction failed.

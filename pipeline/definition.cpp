@@ -1,62 +1,52 @@
 #include "pipeline/definition.h"
 
-#include "engine/core/wire.h"
+#include <algorithm>
+#include <map>
+
+#include "pipeline/pipeline_settings.h"
 
 namespace keyfold {
 namespace {
 
-void put_texts(ByteBuffer& out, const std::vector<std::string>& texts) {
-  put_number(out, texts.size());
-  for (const std::string& text : texts) put_bytes(out, text);
-}
-
-void put_paths(ByteBuffer& out, const std::vector<FieldPath>& paths) {
-  put_number(out, paths.size());
-  for (const FieldPath& path : paths) put_bytes(out, path.text());
-}
-
-void put_filters(ByteBuffer& out, const std::vector<Filter>& filters) {
-  put_number(out, filters.size());
-  for (const Filter& filter : filters) {
-    put_bytes(out, filter.path.text());
-    put_texts(out, filter.values);
+// By name, and only those that differ from the default, so that declaring another setting changes no digest.
+template <class Target>
+void put_declared(ByteBuffer& out, const SettingGroup<Target>& group, const Target& target) {
+  const Target defaults{};
+  std::map<std::string, std::string> values;
+  for (const Declaration<Target>& each : group.declarations) {
+    if (each.info.may_change) continue;
+    ByteBuffer value;
+    ByteBuffer default_value;
+    each.encode(value, target);
+    each.encode(default_value, defaults);
+    if (value.view() != default_value.view()) values[each.info.name] = value.view();
   }
+  put_setting(out, values);
 }
 
-void put_source(ByteBuffer& out, const SourceConfig& source) {
-  const Routing& routing = source.decode.routing;
-  put_bytes(out, source.name);
-  // The kind of input decides how its position is encoded.
-  for (const bool flag : {!source.files.empty(), source.url.has_value(), !source.sql.empty(), !source.topics.empty(),
-                          source.decode.format->is_database, source.decode.snapshots}) {
-    put_flag(out, flag);
-  }
-  put_number(out, routing.table ? *routing.table + 1 : 0);
-  put_bytes(out, routing.table_from ? routing.table_from->text() : "");
-  put_paths(out, source.decode.records);
-  if (source.postgres) put_bytes(out, "postgres");
-  if (source.make_custom) put_bytes(out, "custom");
+// It decides how the source's position is encoded.
+std::string_view kind_of(const SourceConfig& source) {
+  if (source.make_custom) return "custom";
+  if (source.postgres) return "postgres";
+  if (!source.sql.empty()) return "sql";
+  if (!source.topics.empty()) return "topics";
+  if (!source.url) return "files";
+  return source.files.empty() ? "url" : "files and url";
 }
 
-void put_table(ByteBuffer& out, const TableSpec& table) {
-  put_bytes(out, table.name);
-  put_paths(out, table.key.fields);
-  for (const bool flag : {table.key.format == KeyFormat::kText, table.keep.has_value()}) put_flag(out, flag);
-  put_filters(out, table.where);
-  put_filters(out, table.where_not);
-  put_paths(out, table.where_null);
-  put_texts(out, table.keep.value_or(table.drop));
-  if (table.transform) put_bytes(out, "transform");
+// Such a source finds the key only as it reads, so the resolved one does not show it.
+bool takes_key_from_source(const Pipeline& pipeline, std::uint32_t table) {
+  return pipeline.tables[table].has_default_key() &&
+         std::ranges::any_of(pipeline.sources, [table](const SourceConfig& source) {
+           return source.may_feed(table) && (!source.topics.empty() || !source.sql.empty());
+         });
 }
 
-void put_joins(ByteBuffer& out, const std::vector<JoinConfig>& joins) {
+void put_declared_joins(ByteBuffer& out, const std::vector<JoinConfig>& joins) {
   put_number(out, joins.size());
   for (const JoinConfig& join : joins) {
-    put_bytes(out, join.name);
-    put_number(out, join.table);
-    for (const auto* paths : {&join.field, &join.parent_field, &join.order_by}) put_paths(out, *paths);
-    for (const bool flag : {join.many, join.required}) put_flag(out, flag);
-    put_joins(out, join.joins);
+    put_declared(out, join_settings(), join);
+    put_declared_joins(out, join.joins);
   }
 }
 
@@ -65,14 +55,23 @@ void put_joins(ByteBuffer& out, const std::vector<JoinConfig>& joins) {
 Digest definition_of(const Pipeline& pipeline, const std::vector<TableSpec>& tables) {
   ByteBuffer out;
   put_number(out, pipeline.sources.size());
-  for (const SourceConfig& source : pipeline.sources) put_source(out, source);
+  for (const SourceConfig& source : pipeline.sources) {
+    put_bytes(out, kind_of(source));
+    put_declared(out, input_settings(), source);
+    put_declared(out, source_settings(), source);
+  }
   put_number(out, tables.size());
-  for (const TableSpec& table : tables) put_table(out, table);
+  for (std::uint32_t index = 0; index < tables.size(); ++index) {
+    const TableSpec& table = tables[index];
+    put_bytes(out, table.name);
+    put_declared<TableSettings>(out, table_settings(), table);
+    put_setting(out, table.key.fields);
+    put_flag(out, takes_key_from_source(pipeline, index));
+    put_flag(out, static_cast<bool>(table.transform));
+  }
   for (const ViewConfig& view : pipeline.views) {
-    put_bytes(out, view.topic);
-    put_number(out, view.table);
-    put_flag(out, view.envelope == Envelope::kDiff);
-    put_joins(out, view.joins);
+    put_declared(out, view_settings(), view);
+    put_declared_joins(out, view.joins);
   }
   return digest_of(out.view());
 }

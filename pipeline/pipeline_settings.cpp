@@ -70,13 +70,13 @@ SettingType<std::string> checked_name(void (*check)(std::string_view)) {
 
 template <class Member, class Value>
 Declaration<SourceConfig> declare_decoding(Member DecodeSpec::* member, SettingType<Value> type, SettingInfo info) {
-  return declare_in<SourceConfig>([member](SourceConfig& source) -> Member& { return source.decode.*member; },
-                                  std::move(type), std::move(info));
+  return declare_in<SourceConfig>([member](auto& source) -> auto& { return source.decode.*member; }, std::move(type),
+                                  std::move(info));
 }
 
 template <class Member, class Value>
 Declaration<SourceConfig> declare_routing(Member Routing::* member, SettingType<Value> type, SettingInfo info) {
-  return declare_in<SourceConfig>([member](SourceConfig& source) -> Member& { return source.decode.routing.*member; },
+  return declare_in<SourceConfig>([member](auto& source) -> auto& { return source.decode.routing.*member; },
                                   std::move(type), std::move(info));
 }
 
@@ -140,7 +140,8 @@ const SettingGroup<SourceConfig>& source_settings() {
                            {.name = "events",
                             .help = "More event names for the sse format",
                             .details = "Write `{ upsert = [...], delete = [...], reset = [...] }`",
-                            .flag_name = kNoFlag}),
+                            .flag_name = kNoFlag,
+                            .may_change = true}),
           declare_routing(&Routing::table, types::table_name(),
                           {.name = "table",
                            .help = "The table that all its rows go to",
@@ -158,37 +159,45 @@ const SettingGroup<SourceConfig>& input_settings() {
       "[[source]]",
       {
           declare(&SourceConfig::files, read_by(read_patterns),
-                  {.name = "files", .help = "Files, globs and folders, read as one stream", .flag_name = kNoFlag}),
+                  {.name = "files",
+                   .help = "Files, globs and folders, read as one stream",
+                   .flag_name = kNoFlag,
+                   .may_change = true}),
           declare(&SourceConfig::url, types::parsed("URL", [](const std::string& url) { return Url(url); }),
                   {.name = "url",
                    .help = "A live event stream",
                    .details = "With `files` too, it continues them",
-                   .flag_name = kNoFlag}),
+                   .flag_name = kNoFlag,
+                   .may_change = true}),
           declare(&SourceConfig::headers, types::http_headers(),
                   {.name = "headers",
                    .help = "An HTTP header for the URL",
                    .details = "In a file, write `{ name = value }`",
-                   .flag_name = "--header"}),
+                   .flag_name = "--header",
+                   .may_change = true}),
           declare(&SourceConfig::sql, read_by(read_path),
-                  {.name = "sql", .help = "The file of a SQL script", .flag_name = kNoFlag}),
+                  {.name = "sql", .help = "The file of a SQL script", .flag_name = kNoFlag, .may_change = true}),
           declare(&SourceConfig::topics, read_by(read_topics),
-                  {.name = "topics", .help = "Kafka topics", .flag_name = kNoFlag}),
+                  {.name = "topics", .help = "Kafka topics", .flag_name = kNoFlag, .may_change = true}),
           declare(&SourceConfig::postgres,
                   types::parsed("ADDRESS", [](const std::string& address) { return PgAddress(address); }),
                   {.name = "postgres",
                    .help = "A PostgreSQL connection string",
                    .details = "See [PostgreSQL](postgres.md)",
-                   .flag_name = kNoFlag}),
+                   .flag_name = kNoFlag,
+                   .may_change = true}),
           declare(&SourceConfig::slot, checked_name(check_slot_name),
                   {.name = "slot",
                    .help = "The replication slot",
                    .default_note = "keyfold_ and the pipeline's name",
-                   .flag_name = kNoFlag}),
+                   .flag_name = kNoFlag,
+                   .may_change = true}),
           declare(&SourceConfig::publication, checked_name(check_publication_name),
                   {.name = "publication",
                    .help = "The publication",
                    .default_note = "keyfold_ and the pipeline's name",
-                   .flag_name = kNoFlag}),
+                   .flag_name = kNoFlag,
+                   .may_change = true}),
       }};
   return group;
 }
@@ -197,11 +206,13 @@ const SettingGroup<TableSettings>& table_settings() {
   static const SettingGroup<TableSettings> group{
       "[table.NAME]",
       {
+          // The definition has the key that this resolves to.
           declare(&TableSettings::key_fields, types::field_paths(),
                   {.name = "key",
                    .help = "The key's fields",
                    .default_note = "the source's key, or else id",
-                   .details = "`sql` and `postgres` have the primary key, and `topics` the Kafka key"}),
+                   .details = "`sql` and `postgres` have the primary key, and `topics` the Kafka key",
+                   .may_change = true}),
           declare(&TableSettings::key_format, types::choice<KeyFormat>("key format", {"json", "text"}),
                   {.name = "key_format",
                    .help = "json or text",
@@ -250,7 +261,8 @@ const SettingGroup<ViewConfig>& view_settings() {
                   {.name = "partitions",
                    .help = "The topic's partition count, if keyfold creates it",
                    .default_note = "as --partitions",
-                   .flag_name = kNoFlag}),
+                   .flag_name = kNoFlag,
+                   .may_change = true}),
           declare(&ViewConfig::envelope, types::choice<Envelope>("envelope", {"upsert", "diff"}),
                   {.name = "envelope",
                    .help = "upsert or diff",

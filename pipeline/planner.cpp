@@ -95,6 +95,7 @@ InputPlan plan_inputs(const Pipeline& pipeline, const RunOptions& options) {
     source.decode.has_dead_letter_file = !options.dead_letter_path.empty();
   }
   plan.definition = definition_of(pipeline, plan.tables);
+  plan.format_1_definition = format_1_definition_of(pipeline, plan.tables);
   return plan;
 }
 

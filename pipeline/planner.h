@@ -23,6 +23,7 @@ struct InputPlan {
   std::vector<SourcePlan> sources;
   std::vector<TableSpec> tables;
   Digest definition;  // See definition_of().
+  Digest format_1_definition;
 };
 
 // Reads the catalogs, and changes nothing on any server. Throws if a database is not ready to be followed.

@@ -71,7 +71,10 @@ void settle_delivery(RunOptions& options) {
                 "--prune needs to look at the topic, so it does not go with --no-adopt");
   require_usage(options.state_folder.empty() || options.kafka.brokers != "embedded",
                 "--state-dir does not go with the embedded cluster, which forgets its topics");
-  options.prunes = options.prunes || options.rebuilds;
+  require_usage(!options.no_prune || options.rebuilds, "--no-prune goes with --rebuild");
+  require_usage(!options.no_prune || !options.prunes, "give --prune or --no-prune, not both");
+  options.accepts_loss = options.prunes || options.no_prune;
+  options.prunes = options.prunes || (options.rebuilds && !options.no_prune);
   if (!verifies) return;
   // Verifying reads the sources afresh, to their present end, and leaves the state alone.
   options.state_folder.clear();

@@ -43,6 +43,7 @@ struct RunSettings {
   std::chrono::milliseconds commit_interval{};
   bool rebuilds = false;
   bool prunes = false;
+  bool no_prune = false;
   bool skips_expired = false;
   bool no_adopt = false;
   bool verifies = false;
@@ -72,7 +73,8 @@ inline constexpr std::uint32_t kMaxWorkers = 1024;
 struct RunOptions : RunSettings {
   KafkaSettings kafka;  // No brokers means standard output.
   KafkaSettings source_kafka;
-  MakeSink make_sink;  // A program's own, in place of printing.
+  bool accepts_loss = false;  // A rebuild was told what to do if the sources no longer hold everything.
+  MakeSink make_sink;         // A program's own, in place of printing.
 };
 
 // These throw UsageError.

@@ -112,6 +112,8 @@ SettingGroup<RunSettings> delivery_flags() {
                   {.name = "rebuild", .help = "Discard the state, read afresh, and send the net difference, pruning"}),
           declare(&RunSettings::prunes, types::boolean(),
                   {.name = "prune", .help = "Tombstone the topic's keys that the sources do not hold"}),
+          declare(&RunSettings::no_prune, types::boolean(),
+                  {.name = "no_prune", .help = "When rebuilding, leave the keys that the sources do not hold"}),
           declare(&RunSettings::skips_expired, types::boolean(),
                   {.name = "skip_expired",
                    .help = "Go on past a source topic's expired records, keeping the state",

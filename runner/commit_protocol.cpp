@@ -2,14 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <random>
 
 #include "engine/core/assert.h"
-#include "io/errors.h"
-#include "io/log.h"
 
 namespace keyfold {
 namespace {
@@ -22,68 +19,26 @@ std::string new_lineage() {
 }  // namespace
 
 CommitProtocol::CommitProtocol(StateFolder folder, std::unique_ptr<ProgressStore> progress, const Plan& plan,
-                               Identity identity)
+                               const StateIdentity& identity)
     : folder_(std::move(folder)),
       progress_(std::move(progress)),
       plan_(plan),
-      manifest_{.progress = {new_lineage()}, .name = std::move(identity.name), .definition = identity.definition} {
-  for (const ViewPlan& view : plan.views)
-    manifest_.topics.push_back(
-        {view.topic, std::vector<std::uint64_t>(identity.is_to_kafka ? view.partition_count : 0)});
-}
+      manifest_{.progress = {new_lineage()}, .name = identity.name, .definition = identity.definition} {}
 
-std::optional<Timeline> CommitProtocol::recover(std::span<const std::unique_ptr<Source>> sources,
-                                                const std::function<void(std::string_view)>& restore_block) {
-  const std::optional<ProgressRecord> progress = progress_->read();
-  const std::optional<SavedCheckpoint> saved = folder_.recover(progress);
-  if (!saved) {
-    if (progress) {
-      log(LogLevel::kWarning, fmt::format("pipeline {} has run before, but {} does not hold its state; starting afresh "
-                                          "(--rebuild would also remove keys deleted meanwhile)",
-                                          manifest_.name, folder_.storage().path()));
-    }
-    return std::nullopt;
-  }
-
-  const Manifest& manifest = saved->manifest;
-  if (manifest.definition != manifest_.definition) {
-    throw RefusedState(fmt::format("the tables, views or sources have changed since the state in {} was saved",
-                                   folder_.storage().path()),
-                       "Change them back");
-  }
-  check_topics(manifest);
-  for (std::size_t source = 0; source < sources.size(); ++source)
-    sources[source]->resume(manifest.sources[source].position.bytes);
-  read_blocks(folder_.storage(), *saved, restore_block);
+Timeline CommitProtocol::restore(const SavedCheckpoint& saved,
+                                 const std::function<void(std::string_view)>& restore_block) {
+  read_blocks(folder_.storage(), saved, restore_block);
   folder_.continue_from(saved);
-  manifest_.progress = manifest.progress;
-  manifest_.topics = manifest.topics;
-  return manifest.timeline;
+  manifest_.progress = saved.manifest.progress;
+  manifest_.topics = saved.manifest.topics;
+  manifest_.is_incomplete = saved.manifest.is_incomplete;
+  return saved.manifest.timeline;
 }
 
-// A log's end never moves back, whatever is compacted or deleted.
-void CommitProtocol::check_topics(const Manifest& saved) const {
-  const TopicEnds actual = progress_->topic_ends();
-  for (std::size_t view = 0; view < saved.topics.size(); ++view) {
-    const auto& [topic, ends] = saved.topics[view];
-    if (ends.empty() != actual.empty()) {
-      throw RefusedState(fmt::format("the state in {} is of a run {} Kafka", folder_.storage().path(),
-                                     ends.empty() ? "without" : "with"),
-                         "Use another folder");
-    }
-    if (!ends.empty() && ends.size() != actual[view].size()) {
-      throw RefusedState(
-          fmt::format("topic {} was repartitioned or recreated: it had {} partitions and has {}, so its keys have "
-                      "moved, and if it still holds them it must be deleted",
-                      topic, ends.size(), actual[view].size()));
-    }
-    for (std::size_t partition = 0; partition < ends.size(); ++partition) {
-      if (actual[view][partition] >= ends[partition]) continue;
-      throw RefusedState(
-          fmt::format("topic {} was recreated or has lost records: partition {} ends at offset {}, not {}", topic,
-                      partition, actual[view][partition], ends[partition]));
-    }
-  }
+void CommitProtocol::start_afresh(std::vector<TopicMark> topics, bool is_incomplete) {
+  folder_.continue_from(std::nullopt);
+  manifest_.topics = std::move(topics);
+  manifest_.is_incomplete = is_incomplete;
 }
 
 bool CommitProtocol::begin(std::uint64_t live_bytes) {
@@ -97,9 +52,11 @@ void CommitProtocol::commit(const Checkpoint& checkpoint) {
   KEYFOLD_ASSERT(is_begun_, "a checkpoint is committed once");
   crash_point("entries-written");
   update_manifest(checkpoint, progress_->flush());
+  folder_.check_in_place();
   crash_point("output-flushed");
   folder_.add_manifest(manifest_);
   crash_point("state-synced");
+  folder_.check_in_place();
   progress_->commit(manifest_.progress);
   crash_point("committed");
   ++commit_count_;
@@ -117,11 +74,8 @@ void CommitProtocol::update_manifest(const Checkpoint& checkpoint, const TopicEn
   manifest_.tables.clear();
   for (const Checkpoint::TableSize& table : checkpoint.tables)
     manifest_.tables.push_back({plan_.tables[manifest_.tables.size()].name, table.keys, table.bytes});
-  for (std::size_t view = 0; view < delivered.size(); ++view) {
-    std::vector<std::uint64_t>& ends = manifest_.topics[view].ends;
-    std::ranges::transform(ends, delivered[view], ends.begin(),
-                           [](auto old_end, auto end) { return std::max(old_end, end); });
-  }
+  for (std::size_t view = 0; view < delivered.size(); ++view)
+    advance_ends(manifest_.topics[view].ends, delivered[view]);
 }
 
 // For crash tests: KEYFOLD_CRASH_AT=POINT:N kills the process at that point of its Nth checkpoint.

@@ -10,48 +10,39 @@
 // A start loads the checkpoint that the progress record names, and discards what follows it. So a crash before 4 is as
 // if the checkpoint had never begun, and a crash after it finds all that it needs on disk.
 //
-// Workers call write_block() at once. Every other call comes alone.
+// Workers call write_block() at once, and check() may come during those or begin(). Every other call comes alone.
 #pragma once
 
 #include <functional>
 #include <memory>
-#include <optional>
-#include <span>
 
 #include "engine/checkpoint.h"
 #include "engine/plan.h"
-#include "io/state/state_folder.h"
+#include "runner/recovery.h"
 
 namespace keyfold {
 
 class CommitProtocol final : public Checkpointer {
  public:
-  // What the saved state must agree with.
-  struct Identity {
-    std::string name;
-    Digest definition;
-    bool is_to_kafka;
-  };
+  CommitProtocol(StateFolder folder, std::unique_ptr<ProgressStore> progress, const Plan& plan,
+                 const StateIdentity& identity);
 
-  CommitProtocol(StateFolder folder, std::unique_ptr<ProgressStore> progress, const Plan& plan, Identity identity);
-
-  // Gives the sources their positions and `restore_block` the saved entries. Nothing if there is no state. Throws
-  // RefusedState, having changed nothing, if it cannot be continued.
-  [[nodiscard]] std::optional<Timeline> recover(std::span<const std::unique_ptr<Source>> sources,
-                                                const std::function<void(std::string_view)>& restore_block);
-  // Discards any state. It comes once nothing else can refuse the run.
-  void start_afresh() { folder_.continue_from(std::nullopt); }
+  // One of these two comes first, once nothing can refuse the run. This gives `restore_block` the saved entries.
+  [[nodiscard]] Timeline restore(const SavedCheckpoint& saved,
+                                 const std::function<void(std::string_view)>& restore_block);
+  // Discards any state.
+  void start_afresh(std::vector<TopicMark> topics = {}, bool is_incomplete = false);
 
   [[nodiscard]] bool begin(std::uint64_t live_bytes) override;
   void write_block(std::string_view block) override { folder_.add_block(block); }
   void commit(const Checkpoint& checkpoint) override;
+  void check() override { folder_.check_in_place(); }
 
   [[nodiscard]] bool has_committed() const { return commit_count_ > 0; }
   // After a DeliveryError; see ProgressStore.
   [[nodiscard]] bool abort() { return progress_->abort(); }
 
  private:
-  void check_topics(const Manifest& saved) const;
   void update_manifest(const Checkpoint& checkpoint, const TopicEnds& delivered);
   void crash_point(std::string_view point) const;
 

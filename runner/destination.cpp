@@ -2,6 +2,8 @@
 
 #include "io/kafka/kafka_sink.h"
 #include "io/kafka/progress_topic.h"
+#include "io/kafka/topic_watch.h"
+#include "io/log.h"
 
 namespace keyfold {
 
@@ -14,16 +16,23 @@ Destination::Destination(const Plan& plan, const RunOptions& options, const Outp
     auto group = std::make_unique<SinkGroup>();
     while (producers_.size() < options.producers) {
       producers_.push_back(std::make_unique<KafkaSink>(topics.kafka(), plan, topics.facts(),
-                                                       options.state_folder.empty() ? "" : "keyfold-" + options.name,
+                                                       options.state_folder.empty() ? "" : transactional_id_of(options),
                                                        options.metrics_address.empty() ? nullptr : &latencies_));
       group->add(*producers_.back());
     }
     sender_ = std::move(group);
   }
   if (options.verifies) verifier_ = std::make_unique<VerifySink>(plan, sender_.get(), options.prunes);
+  if (options.kafka.brokers == "embedded" && options.output.value_or(OutputFormat::kNull) != OutputFormat::kNull)
+    copies_ = std::make_unique<CopyingSink>(plan, *sender_);
 }
 
 Destination::~Destination() = default;
+
+Sink& Destination::sink() {
+  if (verifier_) return *verifier_;
+  return copies_ ? *copies_ : *sender_;
+}
 
 std::uint64_t Destination::unacknowledged_count() const {
   std::uint64_t count = 0;
@@ -33,14 +42,37 @@ std::uint64_t Destination::unacknowledged_count() const {
 
 std::unique_ptr<ProgressStore> Destination::open_progress(Storage& storage) {
   if (producers_.empty()) return make_progress_file(storage, *sender_);
-  const TopicRequest request{.name = "_keyfold-" + options_.name,
+  const TopicRequest request{.name = progress_topic_of(options_),
                              .replication = options_.replication,
                              .may_create = !options_.no_create_topics};
-  return open_progress_topic(request, topics_.kafka(), plan_, topics_.admin(), *producers_.front());
+  auto progress = std::make_unique<ProgressTopic>(request, *topics_.admin(), *producers_.front());
+  progress_ = progress.get();
+  return progress;
 }
 
-void Destination::wait_until_visible() const {
-  for (const auto& producer : producers_) producer->wait_until_visible();
+void Destination::fence() { producers_.front()->begin_transactions(); }
+void Destination::announce(std::string progress) { progress_->announce(std::move(progress)); }
+std::int64_t Destination::progress_offset() const { return producers_.front()->last_commit_offset(); }
+
+std::unique_ptr<TopicWatch> Destination::watch_topics(const std::vector<TopicMark>& marks) {
+  if (producers_.empty() || topics_.admin() == nullptr) return nullptr;
+  TopicEnds ends;
+  for (const TopicMark& mark : marks) ends.push_back(mark.ends);
+  for (const auto& producer : producers_) producer->continue_after(ends);
+  return std::make_unique<TopicWatch>(topics_.kafka(), *topics_.admin(), marks, producers_);
+}
+
+void Destination::close() const {
+  for (const auto& producer : producers_) {
+    producer->wait_until_visible();
+    if (producer->has_uncommitted_records())
+      log(LogLevel::kWarning,
+          "the records sent since the last checkpoint are taken back; the next run goes on from there");
+  }
+}
+
+void Destination::show_embedded() const {
+  if (copies_) copies_->replay(*make_print_sink(options_.output.value_or(OutputFormat::kNull), plan_));
 }
 
 }  // namespace keyfold

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "io/kafka/latency_histogram.h"
+#include "io/sinks/copying_sink.h"
 #include "io/sinks/sink_group.h"
 #include "io/sinks/verify_sink.h"
 #include "io/state/progress_store.h"
@@ -13,14 +14,18 @@
 namespace keyfold {
 
 class KafkaSink;
+class ProgressTopic;
+class TopicWatch;
+
+[[nodiscard]] inline std::string transactional_id_of(const RunOptions& options) { return "keyfold-" + options.name; }
+[[nodiscard]] inline std::string progress_topic_of(const RunOptions& options) { return "_keyfold-" + options.name; }
 
 class Destination {
  public:
-  // With state, this fences any earlier instance.
   Destination(const Plan& plan, const RunOptions& options, const OutputTopics& topics);
   ~Destination();
 
-  [[nodiscard]] Sink& sink() { return verifier_ ? *verifier_ : *sender_; }
+  [[nodiscard]] Sink& sink();
   // Null unless verifying.
   [[nodiscard]] const VerifySink* verifier() const { return verifier_.get(); }
   [[nodiscard]] const LatencyHistogram& latencies() const { return latencies_; }
@@ -28,8 +33,18 @@ class Destination {
 
   // The progress topic, or without Kafka a file in `storage`.
   [[nodiscard]] std::unique_ptr<ProgressStore> open_progress(Storage& storage);
-  // See KafkaSink.
-  void wait_until_visible() const;
+  // With a progress topic, these two come before any record. See KafkaSink and ProgressTopic.
+  void fence();
+  void announce(std::string progress);
+  // Null unless records go to real brokers. `marks` say what the topics hold.
+  [[nodiscard]] std::unique_ptr<TopicWatch> watch_topics(const std::vector<TopicMark>& marks);
+  // Where our last progress record went.
+  [[nodiscard]] std::int64_t progress_offset() const;
+
+  // After a run: waits until what was committed is visible, and says if something was not committed.
+  void close() const;
+  // With the embedded cluster and --output, prints what was sent.
+  void show_embedded() const;
 
  private:
   const Plan& plan_;
@@ -39,6 +54,8 @@ class Destination {
   std::vector<std::unique_ptr<KafkaSink>> producers_;  // With transactions, one.
   std::unique_ptr<Sink> sender_;                       // Null when only verifying.
   std::unique_ptr<VerifySink> verifier_;
+  std::unique_ptr<CopyingSink> copies_;  // The embedded cluster keeps too little to read them back.
+  ProgressTopic* progress_ = nullptr;
 };
 
 }  // namespace keyfold

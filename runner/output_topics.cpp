@@ -2,11 +2,9 @@
 
 #include <algorithm>
 
-#include "io/json/json_parser.h"
 #include "io/kafka/adoption.h"
 #include "io/kafka/embedded_cluster.h"
 #include "io/kafka/kafka_sink.h"
-#include "io/kafka/topic_reader.h"
 
 namespace keyfold {
 namespace {
@@ -20,10 +18,18 @@ std::optional<KeyFormat> key_format_of(const InputPlan& inputs, const Plan& plan
   return brings_keys ? std::nullopt : std::optional(inputs.tables[table].key.format);
 }
 
+std::vector<TopicToAdopt> topics_to_adopt(const InputPlan& inputs, const Plan& plan,
+                                          const std::vector<std::uint32_t>& views) {
+  std::vector<TopicToAdopt> topics;
+  topics.reserve(views.size());
+  for (const std::uint32_t view : views) topics.push_back({view, key_format_of(inputs, plan, view)});
+  return topics;
+}
+
 }  // namespace
 
 OutputTopics::OutputTopics(const Pipeline& pipeline, const RunOptions& options)
-    : options_(options), kafka_(options.kafka) {
+    : pipeline_(pipeline), options_(options), kafka_(options.kafka) {
   if (kafka_.brokers.empty()) {
     limits_ = requested_topics(pipeline, options);
     return;
@@ -36,8 +42,12 @@ OutputTopics::OutputTopics(const Pipeline& pipeline, const RunOptions& options)
   } else {
     admin_ = std::make_unique<KafkaAdmin>(kafka_, kConnectPatience);
   }
-  for (std::uint32_t view = 0; view < pipeline.views.size(); ++view) {
-    const TopicFacts& topic = facts_.emplace_back(prepare(pipeline.views[view], view));
+}
+
+void OutputTopics::prepare() {
+  if (kafka_.brokers.empty()) return;
+  for (std::uint32_t view = 0; view < pipeline_.views.size(); ++view) {
+    const TopicFacts& topic = facts_.emplace_back(prepare(pipeline_.views[view], view));
     limits_.push_back({topic.partitions, max_record_bytes(kafka_, topic)});
   }
 }
@@ -55,33 +65,24 @@ TopicFacts OutputTopics::prepare(const ViewConfig& view, std::uint32_t index) {
   return exists || !options_.verifies || options_.repairs ? admin_->prepare(request) : TopicFacts{1};
 }
 
-bool OutputTopics::adopt(const InputPlan& inputs, const Plan& plan, Engine& engine) const {
-  std::vector<TopicToAdopt> topics;
-  topics.reserve(existing_views_.size());
-  for (const std::uint32_t view : existing_views_) topics.push_back({view, key_format_of(inputs, plan, view)});
-  return !topics.empty() && adopt_topics(kafka_, *admin_, plan, topics, engine);
+std::vector<TopicMark> OutputTopics::blank_marks() const {
+  std::vector<TopicMark> marks;
+  marks.reserve(pipeline_.views.size());
+  for (const ViewConfig& view : pipeline_.views) {
+    marks.push_back({view.topic, std::vector<PartitionEnd>(facts_.empty() ? 0 : facts_[marks.size()].partitions),
+                     admin_ ? admin_->topic_id(view.topic) : ""});
+  }
+  return marks;
 }
 
-void OutputTopics::show_embedded(const Plan& plan) const {
-  const OutputFormat format = options_.output.value_or(OutputFormat::kNull);
-  if (!embedded_ || format == OutputFormat::kNull) return;
-  const std::unique_ptr<Sink> printer = make_print_sink(format, plan);
-  const std::unique_ptr<RecordWriter> writer = printer->make_writer();
-  const KafkaAdmin admin(kafka_, kConnectPatience);
-  TopicReader reader(kafka_, admin, kConnectPatience);
-  JsonParser parser;
-  for (std::uint32_t view = 0; view < plan.views.size(); ++view) {
-    for (std::uint32_t partition = 0; partition < plan.views[view].partition_count; ++partition) {
-      reader.read_partitions(plan.views[view].topic, partition + 1);
-      while (!reader.is_caught_up()) {
-        const KafkaMessage message = reader.next(std::chrono::seconds(1));
-        if (!message) continue;
-        writer->write(
-            {view, partition, {key_of(*message), parser.parse(key_of(*message)).is_object()}, value_of(*message)});
-      }
-    }
-  }
-  writer->flush();
+void OutputTopics::check_adoptable(const InputPlan& inputs, const Plan& plan) const {
+  if (!existing_views_.empty()) sample_topics(kafka_, *admin_, plan, topics_to_adopt(inputs, plan, existing_views_));
+}
+
+bool OutputTopics::adopt(const InputPlan& inputs, const Plan& plan, Engine& engine,
+                         std::vector<TopicMark>& marks) const {
+  return !existing_views_.empty() &&
+         adopt_topics(kafka_, *admin_, plan, topics_to_adopt(inputs, plan, existing_views_), engine, marks);
 }
 
 }  // namespace keyfold

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/engine.h"
+#include "io/state/topic_mark.h"
 #include "pipeline/planner.h"
 
 namespace keyfold {
@@ -14,26 +15,33 @@ class KafkaAdmin;
 
 class OutputTopics {
  public:
-  // Connects, and creates those that are missing.
+  // Connects.
   OutputTopics(const Pipeline& pipeline, const RunOptions& options);
   ~OutputTopics();
+
+  // Creates those that are missing. It comes before all below but kafka() and admin().
+  void prepare();
 
   // These two go by view. The second is empty without brokers.
   [[nodiscard]] const std::vector<TopicLimits>& limits() const { return limits_; }
   [[nodiscard]] const std::vector<TopicFacts>& facts() const { return facts_; }
   // For the embedded cluster, these have its address.
   [[nodiscard]] const KafkaSettings& kafka() const { return kafka_; }
-  // Only with real brokers.
-  [[nodiscard]] KafkaAdmin& admin() const { return *admin_; }
+  // Null without real brokers.
+  [[nodiscard]] KafkaAdmin* admin() const { return admin_.get(); }
 
-  // Tells the engine what the topics hold. False if they hold nothing.
-  [[nodiscard]] bool adopt(const InputPlan& inputs, const Plan& plan, Engine& engine) const;
-  // With the embedded cluster and --output, reads the topics back and prints them.
-  void show_embedded(const Plan& plan) const;
+  // As of before any record.
+  [[nodiscard]] std::vector<TopicMark> blank_marks() const;
+  // Throws if a glance shows that adopt() would.
+  void check_adoptable(const InputPlan& inputs, const Plan& plan) const;
+  // Tells the engine and `marks` what the topics hold. False if they hold nothing.
+  [[nodiscard]] bool adopt(const InputPlan& inputs, const Plan& plan, Engine& engine,
+                           std::vector<TopicMark>& marks) const;
 
  private:
   [[nodiscard]] TopicFacts prepare(const ViewConfig& view, std::uint32_t index);
 
+  const Pipeline& pipeline_;
   const RunOptions& options_;
   KafkaSettings kafka_;
   std::unique_ptr<EmbeddedCluster> embedded_;

@@ -1,5 +1,6 @@
 #include "io/files/file_source.h"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <deque>
@@ -36,6 +37,16 @@ void FileSource::resume(std::string_view position) {
   files_.applied = saved_ = decode_ledger(position);
   files_.begun_count = saved_.size();
   plan_ = plan_resume(paths_, saved_, is_live());
+}
+
+std::string FileSource::describe_loss(std::string_view old_position) {
+  const FileLedger ledger = decode_ledger(old_position);
+  if (ledger.empty()) return {};
+  const std::vector<std::string> lost = find_lost_files(paths_, ledger, is_live());
+  // The last snapshot replaces all before it.
+  if (lost.empty() || (files_.text.context.decode.snapshots && lost.back() != ledger.back().path)) return {};
+  if (lost.size() == 1) return fmt::format("what was read from {} is gone", lost.front());
+  return fmt::format("what was read from {} files is gone, from {} to {}", lost.size(), lost.front(), lost.back());
 }
 
 std::unique_ptr<TrackedFile> FileSource::track(const PlannedFile& planned, Intake& intake) {

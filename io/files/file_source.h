@@ -19,6 +19,7 @@ class FileSource : public Source {
   void read(Intake& intake) override;
   [[nodiscard]] Position position() const final { return encode_ledger(files_.applied); }
   void resume(std::string_view position) final;
+  [[nodiscard]] std::string describe_loss(std::string_view old_position) final;
 
  protected:
   // Ready to go on from its saved place, if it has one.

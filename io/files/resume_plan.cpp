@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "engine/core/stop_signal.h"
 #include "io/bytes/open_input.h"
@@ -56,10 +57,7 @@ class Planner {
   }
 
   std::vector<PlannedFile> plan() {
-    recognise_by_stamp();
-    for (std::size_t index = 0; index < files_.size(); ++index) {
-      if (!files_[index].entry && FileStamp::of(files_[index].path)) recognise_by_content(index);
-    }
+    recognise();
     const FileMark& last = ledger_.back();
     const auto position = std::ranges::find(files_, ledger_.size() - 1, &PlannedFile::entry);
     if (position == files_.end() && !last.is_finished) report_missing(last);
@@ -77,7 +75,29 @@ class Planner {
     return std::move(files_);
   }
 
+  std::vector<std::string> find_lost() {
+    recognise();
+    std::set<std::string> edited;
+    for (const PlannedFile& file : files_) {
+      if (!file.entry && !is_followed_) edited.insert(file.path);
+    }
+    std::vector<std::string> lost;
+    for (std::size_t entry = ledger_.size(); entry-- > 0;) {
+      const FileMark& mark = ledger_[entry];
+      if (!is_assigned_[entry] && mark.known_bytes > 0 && edited.erase(mark.path) == 0) lost.push_back(mark.path);
+    }
+    std::ranges::reverse(lost);
+    return lost;
+  }
+
  private:
+  void recognise() {
+    recognise_by_stamp();
+    for (std::size_t index = 0; index < files_.size(); ++index) {
+      if (!files_[index].entry && FileStamp::of(files_[index].path)) recognise_by_content(index);
+    }
+  }
+
   void assign(PlannedFile& file, std::size_t entry, bool is_longer) {
     is_assigned_[entry] = true;
     file.entry = entry;
@@ -166,6 +186,11 @@ std::vector<PlannedFile> plan_resume(const std::vector<std::string>& paths, cons
   files.reserve(paths.size());
   for (const std::string& path : paths) files.push_back({path});
   return files;
+}
+
+std::vector<std::string> find_lost_files(const std::vector<std::string>& paths, const FileLedger& ledger,
+                                         bool is_followed) {
+  return Planner(paths, ledger, is_followed).find_lost();
 }
 
 std::string read_head(const std::string& path) {

@@ -20,6 +20,11 @@ struct PlannedFile {
 [[nodiscard]] std::vector<PlannedFile> plan_resume(const std::vector<std::string>& paths, const FileLedger& ledger,
                                                    bool is_followed);
 
+// The ledger's files whose text none of `paths` has any more. Unless it is followed, a file that was last read under a
+// name that is still there counts as edited, not as lost.
+[[nodiscard]] std::vector<std::string> find_lost_files(const std::vector<std::string>& paths, const FileLedger& ledger,
+                                                       bool is_followed);
+
 // Up to FileMark::kHeadBytes of a file's text; less if the rest cannot be read.
 [[nodiscard]] std::string read_head(const std::string& path);
 [[nodiscard]] bool starts_like(std::string_view head, const FileMark& mark);

@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "engine/core/key_map.h"
 #include "io/json/json_parser.h"
 #include "io/json/json_text.h"
-#include "io/kafka/topic_reader.h"
+#include "io/kafka/witness.h"
 #include "io/sources/source_context.h"
 
 namespace keyfold {
@@ -26,6 +28,7 @@ bool looks_like_diff(std::string_view value) {
 
 Key checked_key(const rd_kafka_message_t& message, const ViewPlan& view, std::optional<KeyFormat> format,
                 JsonParser& parser) {
+  if (view.envelope == Envelope::kDiff || looks_like_diff(value_of(message))) refuse(view, "it is a diff topic");
   const std::string_view bytes = key_of(message);
   if (message.key == nullptr || bytes.size() > kMaxKeyBytes || !is_valid_utf8(bytes)) {
     refuse(view, fmt::format("the record at offset {} of partition {} has a key that is null, binary or too long",
@@ -47,7 +50,7 @@ Key checked_key(const rd_kafka_message_t& message, const ViewPlan& view, std::op
 }  // namespace
 
 bool adopt_topics(const KafkaSettings& settings, const KafkaAdmin& admin, const Plan& plan,
-                  const std::vector<TopicToAdopt>& topics, Engine& engine) {
+                  const std::vector<TopicToAdopt>& topics, Engine& engine, std::vector<TopicMark>& marks) {
   TopicReader reader(settings, admin, kConnectPatience);
   std::map<std::string_view, TopicToAdopt> by_name;
   for (const TopicToAdopt& topic : topics) {
@@ -64,12 +67,29 @@ bool adopt_topics(const KafkaSettings& settings, const KafkaAdmin& admin, const 
     const TopicToAdopt& topic = by_name.at(rd_kafka_topic_name(message->rkt));
     const ViewPlan& view = plan.views[topic.view];
     const std::string_view value = value_of(*message);
-    if (view.envelope == Envelope::kDiff || looks_like_diff(value)) refuse(view, "it is a diff topic");
     // An empty value is neither a tombstone nor any document.
     const Digest digest = message->payload == nullptr ? Digest{} : digest_of(value.empty() ? " " : value);
     engine.adopt(topic.view, checked_key(*message, view, topic.key_format, parser), digest);
+    marks[topic.view].ends[message->partition] = end_after(*message);
   }
   return has_records;
+}
+
+void sample_topics(const KafkaSettings& settings, const KafkaAdmin& admin, const Plan& plan,
+                   const std::vector<TopicToAdopt>& topics) {
+  constexpr int kRecordsPerTopic = 4;
+  RecordFetcher fetcher(settings);
+  JsonParser parser;
+  for (const TopicToAdopt& topic : topics) {
+    const ViewPlan& view = plan.views[topic.view];
+    int left = kRecordsPerTopic;
+    for (std::int32_t partition = 0; left > 0 && std::cmp_less(partition, view.partition_count); ++partition) {
+      const KafkaMessage message = fetcher.fetch(view.topic, partition, admin.offsets(view.topic, partition).first);
+      if (!message) continue;
+      std::ignore = checked_key(*message, view, topic.key_format, parser);
+      --left;
+    }
+  }
 }
 
 }  // namespace keyfold

@@ -7,6 +7,7 @@
 #include "engine/engine.h"
 #include "io/kafka/admin.h"
 #include "io/rows/table_spec.h"
+#include "io/state/topic_mark.h"
 
 namespace keyfold {
 
@@ -15,9 +16,12 @@ struct TopicToAdopt {
   std::optional<KeyFormat> key_format;  // Nothing if the input brings its own keys, of either kind.
 };
 
-// Gives the engine each key's latest digest. False if the topics have no records. Throws for a topic
-// that cannot have come from its view: going on would leave two values for one key.
+// Gives the engine each key's latest digest, and `marks` each partition's last record. False if the topics have no
+// records. Throws for a topic that cannot have come from its view: going on would leave two values for one key.
 [[nodiscard]] bool adopt_topics(const KafkaSettings& settings, const KafkaAdmin& admin, const Plan& plan,
-                                const std::vector<TopicToAdopt>& topics, Engine& engine);
+                                const std::vector<TopicToAdopt>& topics, Engine& engine, std::vector<TopicMark>& marks);
+// Throws as that would, but looks only at a few records, and waits for no open transaction.
+void sample_topics(const KafkaSettings& settings, const KafkaAdmin& admin, const Plan& plan,
+                   const std::vector<TopicToAdopt>& topics);
 
 }  // namespace keyfold

@@ -4,12 +4,14 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 
 #include "engine/core/byte_buffer.h"
 #include "engine/core/stopwatch.h"
 #include "io/errors.h"
 #include "io/json/json_text.h"
+#include "io/kafka/witness.h"
 #include "io/log.h"
 
 namespace keyfold {
@@ -28,6 +30,23 @@ std::size_t number_or(const Properties& properties, const std::string& name, std
   return fallback;
 }
 
+// The most that brokers allow by default: a step is never split.
+std::size_t transaction_timeout_ms(const KafkaSettings& settings) {
+  return number_or(settings.properties, "transaction.timeout.ms", 900'000);
+}
+
+// What a record carries to its delivery report. Reports may be served out of order, so each must stand alone.
+struct DeliveryTag {
+  std::uint64_t is_output : 1;
+  std::uint64_t ends_batch : 1;
+  std::uint64_t least_offset : 62;  // Its partition's acknowledged end when it was sent.
+};
+
+void* delivery_tag(bool ends_batch, std::uint64_t least_offset) {
+  constexpr std::uint64_t kOffsetMask = (std::uint64_t{1} << 62) - 1;
+  return std::bit_cast<void*>(DeliveryTag{1, ends_batch ? 1U : 0U, least_offset & kOffsetMask});
+}
+
 Properties producer_defaults(const KafkaSettings& settings, const std::vector<TopicFacts>& topics,
                              bool is_transactional) {
   const std::size_t largest = std::ranges::max(topics, {}, &TopicFacts::max_batch_bytes).max_batch_bytes;
@@ -37,8 +56,7 @@ Properties producer_defaults(const KafkaSettings& settings, const std::vector<To
       {"message.max.bytes", std::to_string(message_limit)},
       {"queue.buffering.max.kbytes", std::to_string(std::max(queue_kibibytes, 2 * (message_limit >> 10)))}};
   if (is_transactional) {
-    // The most that brokers allow by default: a step is never split.
-    const std::size_t timeout_ms = number_or(settings.properties, "transaction.timeout.ms", 900'000);
+    const std::size_t timeout_ms = transaction_timeout_ms(settings);
     defaults["transaction.timeout.ms"] = std::to_string(timeout_ms);
     // Unless set, it follows that timeout, and a request to a dead host would not be retried in time.
     defaults["socket.timeout.ms"] = std::to_string(std::clamp<std::size_t>(timeout_ms, 1'000, 60'100) - 100);
@@ -110,7 +128,10 @@ class KafkaSink::Writer final : public RecordWriter {
     const Stopwatch watch;
     std::uint64_t blocked_ns = 0;
     std::ignore = bytes_.room(0);  // An empty key is not a null key.
+    const std::shared_lock no_commit(sink_.transaction_mutex_);
+    ++sink_.begun_flushes_;
     for (const auto& [view, partition] : used_partitions_) {
+      const std::uint64_t least_offset = delivered_end(view, partition);
       messages_.clear();
       for (const Staged& staged : staged_[view][partition]) {
         char* key = bytes_.data() + staged.offset;
@@ -118,11 +139,13 @@ class KafkaSink::Writer final : public RecordWriter {
                              .len = staged.value_size,
                              .key = key,
                              .key_len = staged.key_size,
-                             ._private = &sink_.delivered_ends_[view][partition]});
+                             ._private = delivery_tag(false, least_offset)});
       }
+      messages_.back()._private = delivery_tag(true, least_offset);
       blocked_ns += sink_.produce(sink_.topics_[view].get(), partition, messages_);
       staged_[view][partition].clear();
     }
+    ++sink_.ended_flushes_;
     times_.send_ns += watch.elapsed_ns() - blocked_ns;
     times_.blocked_ns += blocked_ns;
     times_.batches += used_partitions_.size();
@@ -137,6 +160,11 @@ class KafkaSink::Writer final : public RecordWriter {
     std::size_t value_size;
   };
 
+  [[nodiscard]] std::uint64_t delivered_end(std::uint32_t view, std::uint32_t partition) const {
+    const std::lock_guard lock(sink_.ends_mutex_);
+    return sink_.delivered_ends_[view][partition].offset;
+  }
+
   KafkaSink& sink_;
   ByteBuffer bytes_;
   std::vector<std::vector<std::vector<Staged>>> staged_;  // By view and partition.
@@ -149,16 +177,16 @@ KafkaSink::KafkaSink(const KafkaSettings& settings, const Plan& plan, const std:
     : plan_(plan),
       transactional_id_(std::move(transactional_id)),
       latencies_(latencies),
+      transaction_timeout_(transaction_timeout_ms(settings)),
       client_(RD_KAFKA_PRODUCER, settings, producer_defaults(settings, topics, !transactional_id_.empty()),
               producer_guarantees(settings, topics, transactional_id_),
               [this](const rd_kafka_message_t& message) { on_delivery(message); }) {
   client_.log_connection_errors();
-  delivered_ends_ = decltype(delivered_ends_)(plan.views.size());
   for (const ViewPlan& view : plan.views) {
-    delivered_ends_[topics_.size()].resize(view.partition_count);
+    delivered_ends_.emplace_back(view.partition_count);
     topics_.push_back(open_topic(view.topic));
   }
-  if (!transactional_id_.empty()) begin_transactions();
+  initial_ends_ = delivered_ends_;
   delivery_thread_ = std::thread([this] { serve_deliveries(); });
 }
 
@@ -186,22 +214,59 @@ void KafkaSink::begin_transactions() {
   require(rd_kafka_begin_transaction(client_.handle()), "cannot begin a transaction");
 }
 
+void KafkaSink::continue_after(const TopicEnds& ends) {
+  const std::lock_guard lock(ends_mutex_);
+  initial_ends_ = delivered_ends_ = ends;
+}
+
 void KafkaSink::commit(rd_kafka_topic_t* topic, std::string key, std::string value) {
+  const std::lock_guard lock(transaction_mutex_);
+  commit_with({topic, std::move(key), std::move(value)});
+  reaffirmed_count_ = produced_count_ - 1;  // The commit has just shown that we are not fenced.
+}
+
+void KafkaSink::reaffirm() {
+  const std::unique_lock lock(transaction_mutex_, std::try_to_lock);
+  if (!lock || !last_commit_) return;
+  if (reaffirmed_count_ == produced_count_) {
+    if (has_uncommitted_records()) {
+      send(*last_commit_);
+    } else {
+      commit_with(*last_commit_);
+    }
+  }
+  reaffirmed_count_ = produced_count_;
+}
+
+void KafkaSink::send(CommitRecord& record) {
+  rd_kafka_message_t message{.payload = record.value.empty() ? nullptr : record.value.data(),
+                             .len = record.value.size(),
+                             .key = record.key.data(),
+                             .key_len = record.key.size()};
+  produce(record.topic, 0, {&message, 1});
+}
+
+void KafkaSink::commit_with(CommitRecord record) {
   constexpr int kAttemptMs = 10'000;
-  rd_kafka_message_t message{.payload = value.data(), .len = value.size(), .key = key.data(), .key_len = key.size()};
-  produce(topic, 0, {&message, 1});
+  last_commit_.reset();
+  send(record);
   // The record may not have been taken, and the output must never be committed without it.
   if (is_cancelled_) throw std::runtime_error("the checkpoint was cancelled");
   finish();
   // A commit that timed out may yet succeed, so it is asked for again until there is an answer.
   KafkaObject<rd_kafka_error_t> error;
   do {
+    if (error && is_cancelled_) throw std::runtime_error("the checkpoint was cancelled");
     if (error)
       log(LogLevel::kWarning, fmt::format("still waiting for Kafka to commit: {}", rd_kafka_error_string(error.get())));
     error.reset(rd_kafka_commit_transaction(client_.handle(), kAttemptMs));
   } while (error && rd_kafka_error_txn_requires_abort(error.get()) == 0 &&
            rd_kafka_error_is_retriable(error.get()) != 0);
   require(error.release(), "cannot commit");
+  last_commit_ = std::move(record);
+  committed_ends_ = delivered_ends();
+  committed_flushes_ = begun_flushes_.load();
+  since_commit_ = {};
   require(rd_kafka_begin_transaction(client_.handle()), "cannot begin a transaction");
 }
 
@@ -211,11 +276,12 @@ void KafkaSink::wait_until_visible() const {
   if (transactional_id_.empty()) return;
   const Stopwatch watch;
   try {
-    for (std::size_t view = 0; view < delivered_ends_.size(); ++view) {
+    for (std::size_t view = 0; view < committed_ends_.size(); ++view) {
       const std::string& topic = plan_.views[view].topic;
-      for (std::size_t partition = 0; partition < delivered_ends_[view].size(); ++partition) {
-        const auto end = static_cast<std::int64_t>(delivered_ends_[view][partition].load());
-        while (end != 0 && client_.query_offsets(topic, static_cast<std::int32_t>(partition)).second < end) {
+      for (std::size_t partition = 0; partition < committed_ends_[view].size(); ++partition) {
+        const auto end = static_cast<std::int64_t>(committed_ends_[view][partition].offset);
+        if (committed_ends_[view][partition].offset == initial_ends_[view][partition].offset) continue;
+        while (client_.query_offsets(topic, static_cast<std::int32_t>(partition)).second < end) {
           if (watch.elapsed() > kPatience)
             throw std::runtime_error(fmt::format("topic {} has an open transaction", topic));
           std::this_thread::sleep_for(std::chrono::milliseconds(5));
@@ -228,15 +294,20 @@ void KafkaSink::wait_until_visible() const {
 }
 
 bool KafkaSink::abort_for_restart() {
-  constexpr int kPatienceMs = 60'000;
+  constexpr int kPatienceMs = 5'000;
   if (transactional_id_.empty()) return false;
   const KafkaObject<rd_kafka_error_t> error(rd_kafka_abort_transaction(client_.handle(), kPatienceMs));
   if (!error) return true;
   const rd_kafka_resp_err_t cause = rd_kafka_fatal_error(client_.handle(), nullptr, 0);
+  // The next start aborts it, once the brokers are back.
+  if (cause == RD_KAFKA_RESP_ERR_NO_ERROR && (rd_kafka_error_is_retriable(error.get()) != 0 ||
+                                              rd_kafka_error_code(error.get()) == RD_KAFKA_RESP_ERR__TIMED_OUT))
+    return true;
+  // Kafka also fences a transaction that outlasts its timeout. Only the progress topic can tell the two apart.
+  if (since_commit_.elapsed() >= transaction_timeout_) return true;
   if (cause == RD_KAFKA_RESP_ERR__FENCED || cause == RD_KAFKA_RESP_ERR_PRODUCER_FENCED ||
       cause == RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH) {
-    throw std::runtime_error(fmt::format(
-        "fenced: another instance has taken over {}, or a transaction outlasted its timeout", transactional_id_));
+    throw std::runtime_error(describe_takeover(transactional_id_));
   }
   // Before librdkafka 2.3, a mere disconnect can end in one of these.
   return cause == RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER || cause == RD_KAFKA_RESP_ERR__INCONSISTENT;
@@ -253,11 +324,20 @@ std::uint64_t KafkaSink::unacknowledged_count() const {
   return std::max<std::uint64_t>(produced_count_, reported) - reported;
 }
 
-std::vector<std::vector<std::uint64_t>> KafkaSink::delivered_ends() const {
-  std::vector<std::vector<std::uint64_t>> ends;
-  ends.reserve(delivered_ends_.size());
-  for (const auto& view : delivered_ends_) ends.emplace_back(view.begin(), view.end());
-  return ends;
+std::optional<std::uint64_t> KafkaSink::settled_count() const {
+  const std::uint64_t ended = ended_flushes_;
+  if (unacknowledged_count() != 0 || begun_flushes_ != ended) return std::nullopt;
+  return ended;
+}
+
+TopicEnds KafkaSink::delivered_ends() const {
+  const std::lock_guard lock(ends_mutex_);
+  return delivered_ends_;
+}
+
+void KafkaSink::fail(const std::exception_ptr& failure) {
+  const std::lock_guard lock(mutex_);
+  if (!failure_) failure_ = failure;
 }
 
 std::unique_ptr<RecordWriter> KafkaSink::make_writer() { return std::make_unique<Writer>(*this); }
@@ -275,6 +355,7 @@ void KafkaSink::finish() {
   constexpr int kRoundsBetweenWarnings = 100;
   for (int round = 1; reported_count_ < produced_count_; ++round) {
     check();
+    if (is_cancelled_) throw std::runtime_error("the delivery was cancelled");
     rd_kafka_flush(client_.handle(), kPatienceMs);
     if (round % kRoundsBetweenWarnings == 0) {
       log(LogLevel::kWarning, fmt::format("still waiting for Kafka to acknowledge {} records", unacknowledged_count()));
@@ -323,15 +404,31 @@ void KafkaSink::wait_for_deliveries(std::uint64_t seen_count) {
 
 // librdkafka may call this from rd_kafka_flush() as well as from the delivery thread.
 void KafkaSink::on_delivery(const rd_kafka_message_t& message) {
+  const auto tag = std::bit_cast<DeliveryTag>(message._private);
+  const auto offset = static_cast<std::uint64_t>(message.offset);
   if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
-    const std::lock_guard lock(mutex_);
-    if (!failure_) failure_ = std::make_exception_ptr(delivery_error(rd_kafka_topic_name(message.rkt), message));
-  } else if (auto* end = static_cast<std::atomic<std::uint64_t>*>(message._private);
-             end != nullptr && message.offset >= 0) {
-    end->store(static_cast<std::uint64_t>(message.offset) + 1, std::memory_order_relaxed);
+    fail(std::make_exception_ptr(delivery_error(rd_kafka_topic_name(message.rkt), message)));
+  } else if (message.offset >= 0 && tag.is_output == 0) {
+    last_commit_offset_ = message.offset;
+  } else if (message.offset >= 0 && offset < tag.least_offset) {
+    fail(std::make_exception_ptr(LostTopic(
+        fmt::format("topic {} was recreated or has lost records: partition {} went back from offset {} to {}",
+                    rd_kafka_topic_name(message.rkt), message.partition, std::uint64_t{tag.least_offset}, offset),
+        true)));
+  } else if (message.offset >= 0) {
+    if (tag.ends_batch != 0) note_end(message);
     if (latencies_ != nullptr) latencies_->add(rd_kafka_message_latency(&message));
   }
   ++reported_count_;
+}
+
+void KafkaSink::note_end(const rd_kafka_message_t& message) {
+  const auto view =
+      std::ranges::find(plan_.views, std::string_view(rd_kafka_topic_name(message.rkt)), &ViewPlan::topic);
+  const PartitionEnd end = end_after(message);
+  const std::lock_guard lock(ends_mutex_);
+  PartitionEnd& known = delivered_ends_[view - plan_.views.begin()][message.partition];
+  if (end.offset > known.offset) known = end;
 }
 
 void KafkaSink::serve_deliveries() {
@@ -341,6 +438,10 @@ void KafkaSink::serve_deliveries() {
     const std::lock_guard lock(mutex_);
     progressed_.notify_all();
   }
+}
+
+std::string describe_takeover(const std::string& transactional_id) {
+  return fmt::format("fenced: another instance has taken over {}", transactional_id);
 }
 
 }  // namespace keyfold

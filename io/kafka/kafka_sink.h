@@ -7,17 +7,20 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
-#include <deque>
 #include <exception>
 #include <mutex>
+#include <optional>
+#include <shared_mutex>
 #include <span>
 #include <thread>
 #include <vector>
 
+#include "engine/core/stopwatch.h"
 #include "engine/plan.h"
 #include "engine/sink.h"
 #include "io/kafka/client.h"
 #include "io/kafka/latency_histogram.h"
+#include "io/state/topic_mark.h"
 
 namespace keyfold {
 
@@ -29,7 +32,7 @@ void check_producer_properties(const Properties& properties);
 
 class KafkaSink final : public Sink {
  public:
-  // `topics` go by view. With a `transactional_id`, it fences earlier instances, and records count only once committed.
+  // `topics` go by view. With a `transactional_id`, records count only once committed.
   KafkaSink(const KafkaSettings& settings, const Plan& plan, const std::vector<TopicFacts>& topics,
             std::string transactional_id = {}, LatencyHistogram* latencies = nullptr);
   ~KafkaSink() override;
@@ -39,13 +42,31 @@ class KafkaSink final : public Sink {
   void finish() override;
   void cancel() override;
 
+  // These two come before the first record. The first fences earlier instances, and settles their last transaction.
+  void begin_transactions();
+  // The topics hold these records, so a later one that lands before them has gone to another topic of that name.
+  void continue_after(const TopicEnds& ends);
+  // From now on check() throws this, unless something failed before.
+  void fail(const std::exception_ptr& failure);
+
   [[nodiscard]] std::uint64_t unacknowledged_count() const;
-  // One past the last acknowledged record of each partition, by view; 0 for none.
-  [[nodiscard]] std::vector<std::vector<std::uint64_t>> delivered_ends() const;
+  // A count that grows whenever a writer sends. Nothing while a record is on its way.
+  [[nodiscard]] std::optional<std::uint64_t> settled_count() const;
+  // The last acknowledged record of each partition.
+  [[nodiscard]] TopicEnds delivered_ends() const;
   [[nodiscard]] KafkaObject<rd_kafka_topic_t> open_topic(const std::string& name) const;
 
-  // While no writer writes: adds this record to partition 0, commits, and begins the next transaction.
+  // While no writer writes: adds this record to partition 0, commits, and begins the next transaction. An empty value
+  // is a tombstone.
   void commit(rd_kafka_topic_t* topic, std::string key, std::string value);
+  // From any one thread, at any time. If nothing was sent since the last call, sends the last commit's record again,
+  // which Kafka refuses if we were fenced. It commits that only if the transaction holds nothing else.
+  void reaffirm();
+  // Where the last of those records went; negative for none.
+  [[nodiscard]] std::int64_t last_commit_offset() const { return last_commit_offset_; }
+  [[nodiscard]] bool has_uncommitted_records() const {
+    return !transactional_id_.empty() && begun_flushes_ != committed_flushes_;
+  }
   // Kafka confirms a commit before `read_committed` consumers can see it. This waits a while for that too,
   // so that whatever runs after keyfold finds its output.
   void wait_until_visible() const;
@@ -54,19 +75,41 @@ class KafkaSink final : public Sink {
 
  private:
   class Writer;
+  struct CommitRecord {
+    rd_kafka_topic_t* topic;
+    std::string key;
+    std::string value;
+  };
 
   // Gives the nanoseconds that it waited for room.
   std::uint64_t produce(rd_kafka_topic_t* topic, std::uint32_t partition, std::span<rd_kafka_message_t> messages);
-  void begin_transactions();
+  void send(CommitRecord& record);
+  void commit_with(CommitRecord record);
   void require(rd_kafka_error_t* error, std::string_view what) const;
   void wait_for_deliveries(std::uint64_t seen_count);
   void on_delivery(const rd_kafka_message_t& message);
+  void note_end(const rd_kafka_message_t& message);
   void serve_deliveries();
 
   const Plan& plan_;
   std::string transactional_id_;
   LatencyHistogram* latencies_;
-  std::vector<std::deque<std::atomic<std::uint64_t>>> delivered_ends_;  // Each message points at its partition's.
+  const std::chrono::milliseconds transaction_timeout_;
+  mutable std::mutex ends_mutex_;
+  TopicEnds delivered_ends_;
+  TopicEnds initial_ends_;
+
+  // Writers share it, so that reaffirm() never commits their records. It guards what follows.
+  std::shared_mutex transaction_mutex_;
+  std::optional<CommitRecord> last_commit_;  // Nothing if a commit's outcome is not known.
+  TopicEnds committed_ends_;
+  Stopwatch since_commit_;
+  std::uint64_t reaffirmed_count_ = 0;
+  std::atomic<std::uint64_t> committed_flushes_{0};
+  std::atomic<std::int64_t> last_commit_offset_{-1};
+
+  std::atomic<std::uint64_t> begun_flushes_{0};
+  std::atomic<std::uint64_t> ended_flushes_{0};
   std::atomic<std::uint64_t> produced_count_{0};
   alignas(64) std::atomic<std::uint64_t> reported_count_{0};  // Written for every message.
   alignas(64) std::atomic<bool> is_cancelled_{false};
@@ -77,5 +120,7 @@ class KafkaSink final : public Sink {
   std::vector<KafkaObject<rd_kafka_topic_t>> topics_;  // By view.
   std::thread delivery_thread_;
 };
+
+[[nodiscard]] std::string describe_takeover(const std::string& transactional_id);
 
 }  // namespace keyfold

@@ -4,69 +4,40 @@
 #include "io/sources/source_context.h"
 
 namespace keyfold {
-namespace {
 
-class ProgressTopic final : public ProgressStore {
- public:
-  ProgressTopic(std::string topic, const KafkaSettings& settings, const Plan& plan, KafkaAdmin& admin, KafkaSink& sink)
-      : topic_(std::move(topic)),
-        settings_(settings),
-        plan_(plan),
-        admin_(admin),
-        sink_(sink),
-        handle_(sink.open_topic(topic_)) {}
-
-  std::optional<ProgressRecord> read() override {
-    TopicReader reader(settings_, admin_, kConnectPatience);
-    reader.read_partitions(topic_, 1);
-    std::string last;
-    while (!reader.is_caught_up()) {
-      if (const KafkaMessage message = reader.next(std::chrono::seconds(1))) last = value_of(*message);
+void ProgressReader::read_to_end(bool waits) {
+  // Kafka shows a record only a moment after confirming its commit.
+  constexpr std::chrono::seconds kSettlingTime{3};
+  if (!admin_.partition_count(topic_)) return;
+  const auto [first, end] = admin_.offsets(topic_, 0);
+  if (next_offset_ >= end) return;
+  TopicReader reader(settings_, admin_, kConnectPatience);
+  reader.read_partitions(topic_, 1, {{0, std::max(first, next_offset_)}});
+  for (Stopwatch silence; !reader.is_caught_up();) {
+    if (const KafkaMessage message = reader.next(std::chrono::milliseconds(200))) {
+      text_ = value_of(*message);
+      offset_ = message->offset;
+      silence = {};
+    } else if (!waits && silence.elapsed() > kSettlingTime) {
+      const KafkaClient committed(RD_KAFKA_CONSUMER, settings_, {}, {{"isolation.level", "read_committed"}});
+      if (reader.next_offset(topic_, 0) >= committed.query_offsets(topic_, 0).second) break;
+      silence = {};
     }
-    return last.empty() ? std::nullopt : std::optional(decode_progress(last));
   }
+  next_offset_ = reader.next_offset(topic_, 0);
+}
 
-  TopicEnds topic_ends() override {
-    TopicEnds ends;
-    for (const ViewPlan& view : plan_.views) {
-      ends.emplace_back();
-      for (std::uint32_t partition = 0; partition < view.partition_count; ++partition) {
-        ends.back().push_back(
-            static_cast<std::uint64_t>(admin_.offsets(view.topic, static_cast<std::int32_t>(partition)).second));
-      }
-    }
-    return ends;
-  }
-
-  TopicEnds flush() override {
-    sink_.finish();
-    return sink_.delivered_ends();
-  }
-
-  void commit(const ProgressRecord& record) override {
-    sink_.commit(handle_.get(), "progress", encode_progress(record));
-  }
-
-  bool abort() override { return sink_.abort_for_restart(); }
-
- private:
-  std::string topic_;
-  const KafkaSettings& settings_;
-  const Plan& plan_;
-  KafkaAdmin& admin_;
-  KafkaSink& sink_;
-  KafkaObject<rd_kafka_topic_t> handle_;
-};
-
-}  // namespace
-
-std::unique_ptr<ProgressStore> open_progress_topic(TopicRequest request, const KafkaSettings& settings,
-                                                   const Plan& plan, KafkaAdmin& admin, KafkaSink& sink) {
+ProgressTopic::ProgressTopic(TopicRequest request, KafkaAdmin& admin, KafkaSink& sink) : sink_(sink) {
   request.partitions = 1;
   // The segment being written is never compacted, and every start reads it.
   request.properties = {{"cleanup.policy", "compact"}, {"segment.bytes", "16777216"}};
   std::ignore = admin.prepare(request);
-  return std::make_unique<ProgressTopic>(request.name, settings, plan, admin, sink);
+  handle_ = sink.open_topic(request.name);
+}
+
+TopicEnds ProgressTopic::flush() {
+  sink_.finish();
+  return sink_.delivered_ends();
 }
 
 }  // namespace keyfold

@@ -36,6 +36,10 @@ Witness witness_of(const rd_kafka_message_t& message) {
   return {message.offset, (hash_of(key_of(message)) * kOddMultiplier) + value_hash};
 }
 
+PartitionEnd end_after(const rd_kafka_message_t& message) {
+  return {static_cast<std::uint64_t>(message.offset) + 1, witness_of(message).hash, message.payload != nullptr};
+}
+
 RecordFetcher::RecordFetcher(const KafkaSettings& settings)
     : client_(RD_KAFKA_CONSUMER, settings, {},
               {{"isolation.level", "read_committed"},
@@ -48,6 +52,8 @@ RecordFetcher::RecordFetcher(const KafkaSettings& settings)
 
 KafkaMessage RecordFetcher::fetch(const std::string& topic, std::int32_t partition, std::int64_t offset) {
   constexpr std::chrono::seconds kPatience{15};
+  // Past an open transaction, a fetch would get neither a record nor the end.
+  if (const auto [first, end] = offsets(topic, partition); offset < first || offset >= end) return nullptr;
   const PartitionFetch fetching(client_, topic, partition, offset);
   rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR__TIMED_OUT;
   for (const Stopwatch watch; watch.elapsed() < kPatience; rd_kafka_poll(client_.handle(), 0)) {

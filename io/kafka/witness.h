@@ -6,6 +6,7 @@
 #include <string>
 
 #include "io/kafka/topic_reader.h"
+#include "io/state/topic_mark.h"
 
 namespace keyfold {
 
@@ -16,6 +17,7 @@ struct Witness {
 };
 
 [[nodiscard]] Witness witness_of(const rd_kafka_message_t& message);
+[[nodiscard]] PartitionEnd end_after(const rd_kafka_message_t& message);
 
 // We lack the Read permission on a topic.
 struct ReadDenied : std::runtime_error {
@@ -30,6 +32,10 @@ class RecordFetcher {
   // The first record at or after `offset`. Null at the partition's committed end, or if `offset` is out of range. The
   // record must not outlive the fetcher. Throws ReadDenied, or std::runtime_error if there is no answer in time.
   [[nodiscard]] KafkaMessage fetch(const std::string& topic, std::int32_t partition, std::int64_t offset);
+  // The first offset, and the end or else the first open transaction.
+  [[nodiscard]] std::pair<std::int64_t, std::int64_t> offsets(const std::string& topic, std::int32_t partition) const {
+    return client_.query_offsets(topic, partition);
+  }
 
  private:
   KafkaClient client_;

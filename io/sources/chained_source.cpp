@@ -28,6 +28,12 @@ class ChainedSource final : public Source {
     (skips_archive_ ? live_ : archive_)->resume(position.substr(0, position.size() - 1));
   }
 
+  // A position in the live source no longer says which files came before it.
+  [[nodiscard]] std::string describe_loss(std::string_view old_position) override {
+    Source& source = old_position.ends_with('L') ? *live_ : *archive_;
+    return source.describe_loss(old_position.substr(0, old_position.size() - (old_position.empty() ? 0 : 1)));
+  }
+
  private:
   std::unique_ptr<Source> archive_;
   std::unique_ptr<Source> live_;

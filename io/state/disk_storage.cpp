@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -54,6 +55,12 @@ class DiskStorage final : public Storage {
     return std::filesystem::path(path_) / name;
   }
 
+  [[nodiscard]] bool is_in_place() const override {
+    struct stat held{};
+    struct stat named{};
+    return ::fstat(lock_.number(), &held) == 0 && ::stat(path_of("lock").c_str(), &named) == 0 &&
+           held.st_dev == named.st_dev && held.st_ino == named.st_ino;
+  }
   [[nodiscard]] std::vector<std::string> list() const override {
     std::vector<std::string> names;
     for (const auto& entry : std::filesystem::directory_iterator(path_)) names.push_back(entry.path().filename());

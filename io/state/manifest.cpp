@@ -39,18 +39,24 @@ std::string encode_manifest(const Manifest& manifest) {
     put_number(out, table.bytes);
   }
   put_number(out, manifest.topics.size());
-  for (const Manifest::TopicEntry& topic : manifest.topics) {
+  for (const TopicMark& topic : manifest.topics) {
     put_bytes(out, topic.name);
     put_number(out, topic.ends.size());
-    for (const std::uint64_t end : topic.ends) put_number(out, end);
+    for (const PartitionEnd& end : topic.ends) {
+      put_number(out, end.offset);
+      put_number(out, end.hash);
+      put_flag(out, end.is_value);
+    }
+    put_bytes(out, topic.id);
   }
+  put_flag(out, manifest.is_incomplete);
   const std::uint64_t positions_size = positions.size();
   positions.append(out.view());
   positions.append({reinterpret_cast<const char*>(&positions_size), sizeof positions_size});
   return std::string(positions.view());
 }
 
-Manifest decode_manifest(std::string_view bytes) {
+Manifest decode_manifest(std::string_view bytes, std::uint32_t format) {
   std::uint64_t positions_size = 0;
   WireReader(bytes.substr(bytes.size() - std::min(bytes.size(), sizeof positions_size)))
       .raw(sizeof positions_size)
@@ -73,9 +79,12 @@ Manifest decode_manifest(std::string_view bytes) {
   for (std::uint64_t left = in.number(); left > 0; --left)
     manifest.tables.push_back({std::string(in.bytes()), in.number(), in.number()});
   for (std::uint64_t left = in.number(); left > 0; --left) {
-    Manifest::TopicEntry& topic = manifest.topics.emplace_back(Manifest::TopicEntry{std::string(in.bytes()), {}});
-    for (std::uint64_t partitions = in.number(); partitions > 0; --partitions) topic.ends.push_back(in.number());
+    TopicMark& topic = manifest.topics.emplace_back(TopicMark{std::string(in.bytes()), {}});
+    for (std::uint64_t partitions = in.number(); partitions > 0; --partitions)
+      topic.ends.push_back({in.number(), format >= 2 ? in.number() : 0, format >= 2 && in.flag()});
+    if (format >= 2) topic.id = in.bytes();
   }
+  manifest.is_incomplete = format >= 2 && in.flag();
   return manifest;
 }
 

@@ -12,6 +12,8 @@
 
 namespace keyfold {
 
+inline constexpr std::uint32_t kStateFormatVersion = 2;
+
 struct Manifest {
   struct SourceEntry {
     std::string name;
@@ -22,10 +24,6 @@ struct Manifest {
     std::uint64_t keys;
     std::uint64_t bytes;
   };
-  struct TopicEntry {
-    std::string name;
-    std::vector<std::uint64_t> ends;  // By partition; none on standard output.
-  };
 
   std::vector<SourceEntry> sources;
   ProgressRecord progress;
@@ -33,10 +31,11 @@ struct Manifest {
   Digest definition;  // Of everything that gives the entries their meaning.
   Timeline timeline;
   std::vector<TableEntry> tables;
-  std::vector<TopicEntry> topics;
+  std::vector<TopicMark> topics;
+  bool is_incomplete = false;  // A rebuild left keys in the topics that the sources may not hold.
 };
 
 [[nodiscard]] std::string encode_manifest(const Manifest& manifest);
-[[nodiscard]] Manifest decode_manifest(std::string_view bytes);
+[[nodiscard]] Manifest decode_manifest(std::string_view bytes, std::uint32_t format = kStateFormatVersion);
 
 }  // namespace keyfold

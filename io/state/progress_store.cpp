@@ -11,6 +11,8 @@
 namespace keyfold {
 namespace {
 
+constexpr const char* kProgressName = "progress";
+
 class ProgressFile final : public ProgressStore {
  public:
   ProgressFile(Storage& storage, Sink& sink) : storage_(storage), sink_(sink) {}
@@ -20,21 +22,15 @@ class ProgressFile final : public ProgressStore {
     return {};
   }
 
-  std::optional<ProgressRecord> read() override {
-    if (!storage_.exists(kName)) return std::nullopt;
-    return decode_progress(storage_.read(kName)->bytes().substr(0, 4096));
-  }
-
   void commit(const ProgressRecord& record) override {
     const std::unique_ptr<Storage::Writer> file = storage_.write(kNextName, 0);
     file->append(encode_progress(record));
     file->sync();
-    storage_.rename(kNextName, kName);
+    storage_.rename(kNextName, kProgressName);
     storage_.sync_names();
   }
 
  private:
-  static constexpr const char* kName = "progress";
   static constexpr const char* kNextName = "progress.tmp";
 
   Storage& storage_;
@@ -58,6 +54,11 @@ ProgressRecord decode_progress(std::string_view text) {
   const std::string_view digits = value["checkpoint"].raw();
   std::from_chars(digits.data(), digits.data() + digits.size(), record.checkpoint);
   return record;
+}
+
+std::optional<ProgressRecord> read_progress_file(const Storage& storage) {
+  if (!storage.exists(kProgressName)) return std::nullopt;
+  return decode_progress(storage.read(kProgressName)->bytes().substr(0, 4096));
 }
 
 std::unique_ptr<ProgressStore> make_progress_file(Storage& storage, Sink& sink) {

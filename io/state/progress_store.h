@@ -9,6 +9,7 @@
 
 #include "engine/sink.h"
 #include "io/state/storage.h"
+#include "io/state/topic_mark.h"
 
 namespace keyfold {
 
@@ -22,25 +23,20 @@ struct ProgressRecord {
 // Throws RefusedState.
 [[nodiscard]] ProgressRecord decode_progress(std::string_view text);
 
-// One past the last record of each partition, by view. 0 where nothing is known.
-using TopicEnds = std::vector<std::vector<std::uint64_t>>;
-
 class ProgressStore {
  public:
   virtual ~ProgressStore() = default;
-  [[nodiscard]] virtual std::optional<ProgressRecord> read() = 0;
-  // What the topics hold now. Empty on standard output.
-  [[nodiscard]] virtual TopicEnds topic_ends() { return {}; }
   // Returns once every record written has arrived, and tells where the last ones went.
   [[nodiscard]] virtual TopicEnds flush() { return {}; }
   // Makes those records and this one permanent.
   virtual void commit(const ProgressRecord& record) = 0;
   // After a DeliveryError: takes back the records since the last commit, and tells whether it is safe to start again
-  // from there. Throws if another instance has taken over, which starting again would fence.
+  // from there. Throws if another instance has surely taken over, which starting again would fence.
   [[nodiscard]] virtual bool abort() { return false; }
 };
 
 // For standard output, where printing is all that can be done: a file in the state folder.
 [[nodiscard]] std::unique_ptr<ProgressStore> make_progress_file(Storage& storage, Sink& sink);
+[[nodiscard]] std::optional<ProgressRecord> read_progress_file(const Storage& storage);
 
 }  // namespace keyfold

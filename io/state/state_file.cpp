@@ -28,15 +28,22 @@ Number number_at(std::string_view bytes, std::size_t offset) {
   return number;
 }
 
-// `visit(kind, payload, end)` returns whether to go on. It stops at the first frame that is not whole and valid.
+// It depends on the format, so that a damaged version number does not pass for an older one.
+std::uint64_t checksum_of(std::string_view frame, std::uint32_t format) {
+  return hash_of(frame.substr(8)) + format - 1;
+}
+
+// `visit(format, kind, payload, end)` returns whether to go on. It stops at the first frame that is not whole and
+// valid.
 template <class Visit>
 void for_each_frame(const Storage& storage, const std::string& name, Visit visit) {
   const std::unique_ptr<Storage::Reader> file = storage.read(name);
   const std::string_view bytes = file->bytes();
   const std::size_t size = bytes.size();
   if (size < kFileHeaderBytes || !bytes.starts_with(kMagic)) return;
-  if (const auto version = number_at<std::uint32_t>(bytes, kMagic.size()); version != kStateFormatVersion) {
-    throw RefusedState(fmt::format("{} has state format {}, and this keyfold reads format {}: it is from a later "
+  const auto version = number_at<std::uint32_t>(bytes, kMagic.size());
+  if (version == 0 || version > kStateFormatVersion) {
+    throw RefusedState(fmt::format("{} has state format {}, and this keyfold reads up to format {}: it is from a later "
                                    "keyfold, or damaged",
                                    storage.path_of(name), version, kStateFormatVersion),
                        "Upgrade keyfold");
@@ -45,8 +52,8 @@ void for_each_frame(const Storage& storage, const std::string& name, Visit visit
     const auto payload_size = number_at<std::uint64_t>(bytes, begin + 8);
     if (payload_size > size - begin - kFrameHeaderBytes) return;
     const std::string_view frame = bytes.substr(begin, kFrameHeaderBytes + payload_size);
-    if (hash_of(frame.substr(8)) != number_at<std::uint64_t>(frame, 0)) return;
-    if (!visit(frame[kFrameHeaderBytes - 1], frame.substr(kFrameHeaderBytes), begin + frame.size())) return;
+    if (checksum_of(frame, version) != number_at<std::uint64_t>(frame, 0)) return;
+    if (!visit(version, frame[kFrameHeaderBytes - 1], frame.substr(kFrameHeaderBytes), begin + frame.size())) return;
     file->release(begin, begin + frame.size());
     begin += frame.size();
   }
@@ -57,12 +64,12 @@ void for_each_frame(const Storage& storage, const std::string& name, Visit visit
 std::optional<SavedCheckpoint> find_checkpoint(const Storage& storage, const std::string& file, std::uint64_t number) {
   std::optional<SavedCheckpoint> found;
   std::string manifest;
-  for_each_frame(storage, file, [&](char kind, std::string_view payload, std::size_t end) {
+  for_each_frame(storage, file, [&](std::uint32_t format, char kind, std::string_view payload, std::size_t end) {
     if (kind != kManifest) return true;
     WireReader in(payload);
     manifest.resize(in.number());
     manifest += in.bytes();
-    found = {decode_manifest(manifest), file, end};
+    found = {decode_manifest(manifest, format), file, end, format};
     return found->manifest.progress.checkpoint != number;
   });
   return found;
@@ -71,11 +78,12 @@ std::optional<SavedCheckpoint> find_checkpoint(const Storage& storage, const std
 void read_blocks(const Storage& storage, const SavedCheckpoint& checkpoint,
                  const std::function<void(std::string_view)>& on_block) {
   std::size_t reached = 0;
-  for_each_frame(storage, checkpoint.file, [&](char kind, std::string_view payload, std::size_t end) {
-    if (kind == kBlock) on_block(payload);
-    reached = end;
-    return end < checkpoint.end;
-  });
+  for_each_frame(storage, checkpoint.file,
+                 [&](std::uint32_t /*format*/, char kind, std::string_view payload, std::size_t end) {
+                   if (kind == kBlock) on_block(payload);
+                   reached = end;
+                   return end < checkpoint.end;
+                 });
   if (reached != checkpoint.end)
     throw RefusedState(fmt::format("{} changed while it was being read", storage.path_of(checkpoint.file)));
 }
@@ -113,7 +121,7 @@ void StateFileWriter::rename(std::string name) {
 void StateFileWriter::add_frame(char kind, std::string_view payload) {
   std::string frame(8, '\0');
   frame.append(bytes_of(std::uint64_t{payload.size()})).append(1, kind).append(payload);
-  frame.replace(0, 8, bytes_of(hash_of(std::string_view(frame).substr(8))));
+  frame.replace(0, 8, bytes_of(checksum_of(frame, kStateFormatVersion)));
   const std::lock_guard lock(mutex_);
   file_->append(frame);
   size_ += frame.size();

@@ -1,7 +1,7 @@
 // One file of a state folder: a checkpoint of everything, then checkpoints of what changed.
 //
 //   file    "keyfold-state", the format version (4 bytes), frames
-//   frame   XXH3-64 of the rest (8 bytes), payload size (8 bytes), kind (1 byte), payload
+//   frame   XXH3-64 of the rest, plus the version less 1 (8 bytes), payload size (8 bytes), kind (1 byte), payload
 //
 // A checkpoint is block frames and then a manifest frame. Numbers are little-endian.
 #pragma once
@@ -17,13 +17,12 @@
 
 namespace keyfold {
 
-inline constexpr std::uint32_t kStateFormatVersion = 1;
-
 // Where a checkpoint ends.
 struct SavedCheckpoint {
   Manifest manifest;
   std::string file;
   std::uint64_t end = 0;
+  std::uint32_t format = kStateFormatVersion;  // The file's.
 };
 
 // The file's checkpoint of this number, or else its last that is whole and valid, if any.

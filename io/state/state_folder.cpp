@@ -13,6 +13,7 @@ namespace {
 constexpr std::string_view kPrefix = "state-";
 constexpr const char* kTemporaryName = "state.tmp";
 constexpr const char* kCommittedName = "committed";  // Empty; made after the first commit.
+constexpr const char* kInvalidName = "invalid";      // Says why.
 constexpr std::uint64_t kLastCheckpoint = ~std::uint64_t{0};
 
 // By first checkpoint.
@@ -46,6 +47,8 @@ std::optional<SavedCheckpoint> StateFolder::recover(const std::optional<Progress
   const auto files = list_state_files(storage_);
   if (files.empty()) return std::nullopt;
   const std::string path = storage_.path();
+  if (storage_.exists(kInvalidName))
+    throw RefusedState(fmt::format("the state in {} no longer holds: {}", path, storage_.read(kInvalidName)->bytes()));
   const auto after = files.upper_bound(progress ? progress->checkpoint : kLastCheckpoint);
   const std::string& file = (after == files.begin() ? after : std::prev(after))->second;
   SavedCheckpoint found = require_checkpoint(storage_, file, progress ? progress->checkpoint : kLastCheckpoint);
@@ -79,9 +82,27 @@ void StateFolder::continue_from(const std::optional<SavedCheckpoint>& checkpoint
   storage_.sync_names();
   file_name_ = checkpoint ? checkpoint->file : "";
   remove_files_except(file_name_);
-  if (!checkpoint) storage_.remove(kCommittedName);
+  if (!checkpoint) {
+    storage_.remove(kCommittedName);
+    storage_.remove(kInvalidName);
+  }
   storage_.sync_names();
   writer_ = checkpoint ? std::make_unique<StateFileWriter>(storage_, file_name_, checkpoint->end) : nullptr;
+  // A file has one format, so the next checkpoint begins another.
+  if (checkpoint && checkpoint->format != kStateFormatVersion) writer_.reset();
+}
+
+void StateFolder::check_in_place() const {
+  if (storage_.is_in_place() && (file_name_.empty() || storage_.exists(file_name_))) return;
+  throw RefusedState(fmt::format("the state in {} was deleted or moved during the run", storage_.path()),
+                     "Put it back");
+}
+
+void StateFolder::invalidate(std::string_view cause) {
+  const std::unique_ptr<Storage::Writer> file = storage_.write(kInvalidName, 0);
+  file->append(cause);
+  file->sync();
+  storage_.sync_names();
 }
 
 // During compaction the folder holds the old file and the new, so the old may reach under twice the new.

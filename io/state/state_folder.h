@@ -29,6 +29,10 @@ class StateFolder {
   [[nodiscard]] std::optional<SavedCheckpoint> recover(const std::optional<ProgressRecord>& progress) const;
   // Discards all that came after the checkpoint; with none, all state.
   void continue_from(const std::optional<SavedCheckpoint>& checkpoint);
+  // Throws RefusedState if what it writes to can no longer be found by its name.
+  void check_in_place() const;
+  // From now on recover() refuses, with this cause.
+  void invalidate(std::string_view cause);
 
   // One checkpoint is these four in turn. True if it must hold everything.
   [[nodiscard]] bool begin(std::uint64_t live_bytes);

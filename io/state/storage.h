@@ -37,6 +37,8 @@ class Storage {
   [[nodiscard]] virtual std::string path() const = 0;
   [[nodiscard]] virtual std::string path_of(const std::string& name) const = 0;
 
+  // The folder is still the one that was opened.
+  [[nodiscard]] virtual bool is_in_place() const { return true; }
   [[nodiscard]] virtual std::vector<std::string> list() const = 0;
   [[nodiscard]] virtual bool exists(const std::string& name) const = 0;
   [[nodiscard]] virtual std::unique_ptr<Reader> read(const std::string& name) const = 0;

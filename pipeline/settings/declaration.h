@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "pipeline/settings/encoding.h"
 #include "pipeline/settings/setting_value.h"
 
 namespace keyfold {
@@ -40,6 +41,7 @@ struct SettingInfo {
   std::string_view details{};        // More for the reference, in Markdown.
   bool is_required = false;
   std::string_view flag_name{};  // kNoFlag, or another flag than --name with dashes.
+  bool may_change = false;       // Otherwise state saved under another value is refused; see definition_of().
 
   // These come from the type.
   std::string_view placeholder{};
@@ -58,9 +60,10 @@ template <class Target>
 struct Declaration {
   SettingInfo info;
   std::function<void(Target&, const SettingValue&, const SettingScope&)> assign;
+  std::function<void(ByteBuffer&, const Target&)> encode;
 };
 
-// `field` is a pointer to the member that gets the value, or a function from the Target to that member.
+// `field` is a pointer to the member that gets the value, or a function from the Target, const or not, to that member.
 template <class Target, class Field, class Value>
 [[nodiscard]] Declaration<Target> declare_in(Field field, SettingType<Value> type, SettingInfo info) {
   if (info.placeholder.empty()) info.placeholder = type.placeholder;
@@ -68,7 +71,8 @@ template <class Target, class Field, class Value>
   return {std::move(info),
           [field, read = std::move(type.read)](Target& target, const SettingValue& value, const SettingScope& scope) {
             std::invoke(field, target) = read(value, scope);
-          }};
+          },
+          [field](ByteBuffer& out, const Target& target) { put_setting(out, std::invoke(field, target)); }};
 }
 
 template <class Target, class Member, class Value>

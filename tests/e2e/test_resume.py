@@ -180,11 +180,13 @@ def test_the_log_is_compacted():
     assert log.name != "state-1.log" and log.stat().st_size < 3 * Path("once/state-1.log").stat().st_size
 
 
-def test_state_of_format_1_opens_whole():
-    """The folder was written by the first release, from the inputs beside it. It must never be regenerated."""
-    shutil.copytree(ROOT / "tests/fixtures/state-format-1", ".", dirs_exist_ok=True)
+@pytest.mark.parametrize("version", [1, 2])
+def test_state_of_each_format_opens_whole(version):
+    """Each folder was written from the inputs beside the first. Once released, it must never be regenerated."""
+    for name in ("state-format-1", f"state-format-{version}"):
+        shutil.copytree(ROOT / "tests/fixtures" / name, ".", dirs_exist_ok=True)
     shown = keyfold("state", "state").stdout
-    assert "format version: 1\n" in shown and "source vehicles: file 1 (captures/1.sse), finished" in shown
+    assert f"format version: {version}\n" in shown and "source vehicles: file 1 (captures/1.sse), finished" in shown
     assert "table widgets: 2 keys" in shown
     shutil.copy("later.sse", "captures/2.sse")
     shutil.copy("later.jsonl", "changes/2.jsonl")

@@ -88,6 +88,7 @@ TEST_F(KafkaSinkTest, ARefusedRecordFailsTheRunAndIsNamed) {
 TEST_F(KafkaSinkTest, ACancelledCheckpointCommitsNothing) {
   std::ignore = cluster_.create({"progress"});
   KafkaSink sink(settings_, plan_, topics_, "the-id");
+  sink.begin_transactions();
   const KafkaObject<rd_kafka_topic_t> progress = sink.open_topic("progress");
   const std::unique_ptr<RecordWriter> writer = sink.make_writer();
   writer->write({0, 0, {"the-key"}, "1"});

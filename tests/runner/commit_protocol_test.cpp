@@ -22,13 +22,15 @@ TEST(CommitProtocol, WithAProgressFileNoCommitIsLostOrHalfKept) {
     Step known = 0;  // To be permanent.
 
     const auto run = [&] {
-      CommitProtocol commits(StateFolder(storage, 200), make_progress_file(storage, sink), plan, {"p", {}, false});
+      const StateIdentity identity{"p", {}, false};
+      const auto saved = find_resumable(storage, read_progress_file(storage), identity);
+      CommitProtocol commits(StateFolder(storage, 200), make_progress_file(storage, sink), plan, identity);
       Step count = 0;
-      const auto start =
-          commits.recover({}, [&](std::string_view block) { EXPECT_EQ(block, std::to_string(++count)); });
-      EXPECT_EQ(start ? start->closed_step : 0, count);
+      const auto restore_block = [&](std::string_view block) { EXPECT_EQ(block, std::to_string(++count)); };
+      const Step restored = saved ? commits.restore(*saved, restore_block).closed_step : 0;
+      EXPECT_EQ(restored, count);
       EXPECT_TRUE(count == known || count == known + 1) << count << " after " << known;
-      if (!start) commits.start_afresh();
+      if (!saved) commits.start_afresh();
       for (known = count; known < 40; ++known) {
         for (Step number = commits.begin(0) ? 1 : known + 1; number <= known + 1; ++number)
           commits.write_block(std::to_string(number));

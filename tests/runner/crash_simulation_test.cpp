@@ -96,7 +96,6 @@ class Process final : private Checkpointer {
   // Kafka's side of a commit. The process may die without learning that it succeeded.
   struct Transaction final : ProgressStore {
     explicit Transaction(Process& owner) : process(owner), world(owner.world_) {}
-    std::optional<ProgressRecord> read() override { return world.progress; }
     TopicEnds flush() override {
       world.faults.point();
       return {};
@@ -124,11 +123,14 @@ class Process final : private Checkpointer {
   // As run_pipeline() does.
   Expected recover() {
     if (!world_.rebuilds) {
-      const auto start = commits_.recover(sources_, [this](std::string_view block) { engine_.graph().restore(block); });
-      if (start.has_value() != world_.committed.has_value()) throw std::logic_error("state exists if it was committed");
-      if (start && world_.committed) {
-        EXPECT_TRUE(world_.committed->stands_at(*start, applied_));
-        engine_.start(*start);
+      const auto saved = find_resumable(world_.storage, world_.progress, {"p", plans_.inputs.definition, false});
+      if (saved.has_value() != world_.committed.has_value()) throw std::logic_error("state exists if it was committed");
+      if (saved && world_.committed) {
+        resume_sources(sources_, saved->manifest);
+        const Timeline start =
+            commits_.restore(*saved, [this](std::string_view block) { engine_.graph().restore(block); });
+        EXPECT_TRUE(world_.committed->stands_at(start, applied_));
+        engine_.start(start);
         return *world_.committed;
       }
     }

@@ -12,7 +12,7 @@ std::string describe_state(const std::string& folder) {
   if (!saved) throw std::runtime_error(fmt::format("{} holds no keyfold state", folder));
   const Manifest& manifest = saved->manifest;
   std::string text =
-      fmt::format("format version: {}\nname: {}\ncheckpoint: {} ({} bytes)\nsteps: {}{}\n", kStateFormatVersion,
+      fmt::format("format version: {}\nname: {}\ncheckpoint: {} ({} bytes)\nsteps: {}{}\n", saved->format,
                   manifest.name, manifest.progress.checkpoint, saved->end, manifest.timeline.closed_step,
                   manifest.timeline.is_window_open ? ", and a window not yet sent" : "");
   for (const auto& [name, position] : manifest.sources) {
@@ -20,10 +20,11 @@ std::string describe_state(const std::string& folder) {
   }
   for (const auto& [name, keys, bytes] : manifest.tables)
     text += fmt::format("table {}: {} keys, {} bytes\n", name, keys, bytes);
-  for (const auto& [name, ends] : manifest.topics) {
+  for (const auto& [name, ends, id] : manifest.topics) {
     text += fmt::format("topic {}: {}\n", name,
                         ends.empty() ? "on standard output" : fmt::format("{} partitions", ends.size()));
   }
+  if (manifest.is_incomplete) text += "incomplete: a rebuild kept keys that the sources may not hold\n";
   return text;
 }
 
