@@ -33,8 +33,12 @@ def test_out_of_memory_is_named_and_reported(write):
     assert json.loads(Path("stats.json").read_text())["outcome"] == "failed"
 
 
-@pytest.mark.parametrize("flags", [["--workers", 8], ["--brokers", "embedded", "--topic", "t"]], ids=["ours", "kafkas"])
-def test_no_room_for_a_thread_is_out_of_memory_too(flags):
-    result = keyfold("feed", "-", *flags, "--stats", "stats.json", preexec_fn=limited_to(700, 400), status=1)
+@pytest.mark.parametrize(
+    ("flags", "stack"),
+    [([], 800), (["--workers", 8], 400), (["--brokers", "embedded", "--topic", "t"], 400)],
+    ids=["first", "worker", "kafka"],
+)
+def test_no_room_for_a_thread_is_out_of_memory_too(flags, stack):
+    result = keyfold("feed", "-", *flags, "--stats", "stats.json", preexec_fn=limited_to(700, stack), status=1)
     assert "error: out of memory" in result.stderr and "Kafka properties" not in result.stderr
     assert json.loads(Path("stats.json").read_text())["outcome"] == "failed"

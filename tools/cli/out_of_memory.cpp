@@ -51,6 +51,7 @@ void prepare_for_out_of_memory(const RunOptions& options) {
                                                                             kMessage)
                                                               : fmt::format("error: {}\n", kMessage);
   last_words.stats_path = options.stats_path;
+  std::ignore = ::truncate(options.stats_path.c_str(), 0);  // An earlier run's report must not pass for ours.
   last_words.report = fmt::format(R"({{"name":{},"outcome":"failed"}})"
                                   "\n",
                                   json_quoted(options.name));
@@ -69,7 +70,7 @@ void exit_out_of_memory() {
   static std::atomic_flag is_exiting;
   while (is_exiting.test_and_set()) ::pause();
   std::ignore = ::write(STDERR_FILENO, last_words.message.data(), last_words.message.size());
-  const int stats = ::open(last_words.stats_path.c_str(), O_WRONLY | O_CLOEXEC);
+  const int stats = ::open(last_words.stats_path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
   if (stats >= 0 && ::lseek(stats, 0, SEEK_END) == 0)
     std::ignore = ::write(stats, last_words.report.data(), last_words.report.size());
   ::_exit(1);
