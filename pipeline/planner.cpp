@@ -97,6 +97,7 @@ InputPlan plan_inputs(const Pipeline& pipeline, const RunOptions& options) {
   }
   resolve_fields(pipeline, plan);
   plan.definition = definition_of(pipeline, plan.tables);
+  plan.format_1_definition = format_1_definition_of(pipeline, plan.tables);
   return plan;
 }
 

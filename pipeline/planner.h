@@ -24,6 +24,7 @@ struct InputPlan {
   std::vector<TableSpec> tables;
   std::vector<std::string> unknown_fields;  // A sentence for each that a setting names and its table lacks.
   Digest definition;                        // See definition_of().
+  Digest format_1_definition;
 };
 
 // Reads the catalogs, and changes nothing on any server. Throws if a database is not ready to be followed.
