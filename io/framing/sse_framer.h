@@ -26,6 +26,7 @@ class EventNames {
   // Overrides an earlier role of the same name.
   void add(std::string name, EventRole role);
   [[nodiscard]] EventRole role_of(std::string_view name) const;
+  [[nodiscard]] const std::vector<std::pair<std::string, EventRole>>& roles() const { return roles_; }
 
  private:
   std::vector<std::pair<std::string, EventRole>> roles_;

@@ -50,7 +50,7 @@ class PgChangeRouter {
   CheckColumns check_columns_;
   std::vector<PgTable> tables_;
   std::map<std::uint32_t, Route> routes_;
-  PgWitness transaction_;        // The one that began last.
+  PgWitness transaction_;  // The one that began last.
   bool is_in_transaction_ = false;
   bool has_changes_ = false;
 };

@@ -24,6 +24,8 @@ void put_setting(ByteBuffer& out, const Value& value) {
   } else if constexpr (std::is_same_v<Value, Filter>) {
     put_setting(out, value.path);
     put_setting(out, value.values);
+  } else if constexpr (std::is_same_v<Value, EventNames>) {
+    put_setting(out, value.roles());
   } else if constexpr (std::is_same_v<Value, const Format*>) {
     // These three differ only in where a record ends.
     put_bytes(out, value->name == "json" || value->name == "sse" ? "auto" : value->name);

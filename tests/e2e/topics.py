@@ -13,7 +13,9 @@ class SourceTopic:
 
     def create(self, partitions, *properties):
         settings = [f"--topic-property={each}" for each in properties or ["cleanup.policy=delete"]]
-        keyfold("feed", "-", "--brokers", self.broker.address, "--topic", self.name, "--partitions", partitions, *settings)
+        keyfold(
+            "feed", "-", "--brokers", self.broker.address, "--topic", self.name, "--partitions", partitions, *settings
+        )
 
     def send(self, partition, *records, header=None):
         def text(value):
