@@ -87,9 +87,9 @@ struct CompletedRow {
 class RowPatcher {
  public:
   virtual ~RowPatcher() = default;
-  // There may be no stored row.
+  // There may be no stored row, or in its place a log's old row, which may have fillers.
   [[nodiscard]] virtual CompletedRow complete(std::uint32_t worker, std::uint32_t table, PartialRow kind,
-                                              const Row& partial, const Row& stored) = 0;
+                                              const Row& partial, const Row& stored, bool is_old_row) = 0;
   [[nodiscard]] virtual Likeness compare(std::uint32_t worker, std::string_view old_row, const Row& stored) = 0;
   // The digest of the stored row's values for the fields of `example`. Zero if it lacks one.
   [[nodiscard]] virtual Digest identify(std::uint32_t worker, std::string_view example, const Row& stored) = 0;

@@ -64,7 +64,8 @@ bool TableStage::write(Op& op, const DecodedChunk& chunk) {
 }
 
 void TableStage::complete(Op& op, const Row& stored, const DecodedChunk& chunk) {
-  CompletedRow completed = context_.run.patcher.complete(context_.shard, table_, op.partial, op.row, stored);
+  CompletedRow completed = context_.run.patcher.complete(context_.shard, table_, op.partial, op.row, stored,
+                                                         op.handoff != nullptr && op.handoff->is_old_row);
   op.row = std::move(completed.row);
   if (completed.has_placeholders) {
     warn(op, chunk,

@@ -76,7 +76,8 @@ void TableStage::hand_off(Ref ref, const Op& op, const DecodedChunk& chunk) {
     for (std::uint32_t shard = 0; shard < context_.run.plan.shard_count; ++shard) context_.run.exchange.wake(shard);
     return;
   }
-  if (!handoff.row && handoff.takes_old_row && op.value_size > 0)
+  handoff.is_old_row = !handoff.row && handoff.takes_old_row && op.value_size > 0;
+  if (handoff.is_old_row)
     handoff.row = Row(std::array{chunk.key_of(op), std::string_view(), chunk.value_of(op)}, false);
   make_ready(handoff, context_.run.exchange);
 }

@@ -16,6 +16,7 @@ struct Handoff {
   Row row;
   std::optional<std::uint32_t> receiver;
   bool takes_old_row = false;         // In place of a stored row that is missing.
+  bool is_old_row = false;            // `row` is such a one.
   std::atomic<bool> is_ready{false};  // Publishes `row`.
 
   // The rest are for kEraseByIdentity, which every shard gets.

@@ -177,7 +177,7 @@ class DebeziumDecoder final : public RecordDecoder {
     change.partial = PartialRow::kHasPlaceholders;
     if (!change.old_row.is_object()) return;
     filled_.clear();
-    if (fill_placeholders(filled_, change.new_row, change.old_row)) change.partial.reset();
+    if (fill_placeholders(filled_, change.new_row, change.old_row, true)) change.partial.reset();
     filled_.append('}');
     change.new_row = filled_parser_.parse_or_throw(filled_.view());
   }

@@ -42,15 +42,14 @@ void fill_omitted(ByteBuffer& out, JsonValue partial, JsonValue stored) {
 
 }  // namespace
 
-// A large value is never null or zero.
-bool fill_placeholders(ByteBuffer& out, JsonValue partial, JsonValue stored) {
+bool fill_placeholders(ByteBuffer& out, JsonValue partial, JsonValue stored, bool is_old_row) {
   bool is_whole = true;
   std::string scratch;
   for (const auto [name, value] : partial.members()) {
-    const bool is_missing = is_placeholder(value);
-    const JsonValue kept = is_missing ? stored[name.text(scratch)] : JsonValue();
-    is_whole = is_whole && !(is_missing && may_be_filler(kept));
-    append_member(out, name, may_be_filler(kept) ? value : kept);
+    const JsonValue kept = is_placeholder(value) ? stored[name.text(scratch)] : JsonValue();
+    const JsonValue filled = kept && !(is_old_row && may_be_filler(kept)) ? kept : value;
+    is_whole = is_whole && !is_placeholder(filled);
+    append_member(out, name, filled);
   }
   return is_whole;
 }
@@ -63,7 +62,7 @@ JsonRowPatcher::JsonRowPatcher(const std::vector<TableSpec>& tables, std::uint32
 }
 
 CompletedRow JsonRowPatcher::complete(std::uint32_t worker, std::uint32_t table, PartialRow kind, const Row& partial,
-                                      const Row& stored) {
+                                      const Row& stored, bool is_old_row) {
   if (!stored && kind == PartialRow::kOmitsFields) return {partial.share()};
   Tools& tools = tools_[worker];
   const JsonValue given = tools.partial_parser.parse_or_throw(partial.part_or_value(kOriginalPart));
@@ -71,7 +70,7 @@ CompletedRow JsonRowPatcher::complete(std::uint32_t worker, std::uint32_t table,
   tools.merged.clear();
   bool has_placeholders = false;
   if (kind == PartialRow::kHasPlaceholders) {
-    has_placeholders = !fill_placeholders(tools.merged, given, kept);
+    has_placeholders = !fill_placeholders(tools.merged, given, kept, is_old_row);
   } else if (kind == PartialRow::kHasGaps) {
     fill_gaps(tools.merged, given, kept);
   } else if (covers(given, kept)) {

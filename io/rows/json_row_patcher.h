@@ -11,7 +11,7 @@
 namespace keyfold {
 
 // Appends a Debezium row, with its placeholders replaced by what `stored` has for them. False if some are left.
-bool fill_placeholders(ByteBuffer& out, JsonValue partial, JsonValue stored);
+bool fill_placeholders(ByteBuffer& out, JsonValue partial, JsonValue stored, bool is_old_row);
 
 // Marks a large value that did not change, in a row that we built. No real value looks like it, since we never escape a
 // slash.
@@ -22,7 +22,7 @@ class JsonRowPatcher final : public RowPatcher {
   JsonRowPatcher(const std::vector<TableSpec>& tables, std::uint32_t worker_count);
 
   [[nodiscard]] CompletedRow complete(std::uint32_t worker, std::uint32_t table, PartialRow kind, const Row& partial,
-                                      const Row& stored) override;
+                                      const Row& stored, bool is_old_row) override;
   [[nodiscard]] Likeness compare(std::uint32_t worker, std::string_view old_row, const Row& stored) override;
   [[nodiscard]] Digest identify(std::uint32_t worker, std::string_view example, const Row& stored) override;
 

@@ -170,3 +170,9 @@ def test_one_of_two_databases_is_picked_by_its_full_name():
     )
     assert "eu.s.t and us.s.t" in feed(text, "--table", "s.t", status=3).stderr
     assert feed(text, "--table", "us.s.t").records == [("1", {"id": 1, "v": "us"})]
+
+
+@pytest.mark.parametrize(("old", "sent"), [("whole", "whole"), ("", UNAVAILABLE)])
+def test_a_key_change_of_an_unseen_row_takes_a_value_from_its_delete_but_no_filler(old, sent):
+    text = change(None, 1, "d", before={"id": 1, "big": old}) + change({"id": 2, "big": UNAVAILABLE}, 1)
+    assert feed(text).records == [("2", {"id": 2, "big": sent})]

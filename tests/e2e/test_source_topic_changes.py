@@ -90,7 +90,7 @@ def test_a_rebuild_from_a_trimmed_topic_needs_a_choice(broker, topic):
 
 
 def test_a_compacted_topic_left_for_longer_than_its_tombstones(broker, topic):
-    eager = ["segment.ms=100", "min.cleanable.dirty.ratio=0.01", "max.compaction.lag.ms=100"]
+    eager = ["segment.ms=100", "min.cleanable.dirty.ratio=0.01", "min.compaction.lag.ms=0", "max.compaction.lag.ms=100"]
     source = SourceTopic(broker, topic, 1, "cleanup.policy=compact", "delete.retention.ms=100", *eager)
     source.pipeline()
     source.send(0, *rows("a"))

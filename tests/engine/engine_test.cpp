@@ -72,7 +72,7 @@ struct Unused final : Observer, RowPatcher {
   void notice(Place, NoticeKind, std::string_view, std::uint64_t) override { ADD_FAILURE(); }
   Likeness compare(std::uint32_t, std::string_view, const Row&) override { return {}; }
   Digest identify(std::uint32_t, std::string_view, const Row&) override { return {}; }
-  CompletedRow complete(std::uint32_t, std::uint32_t, PartialRow, const Row&, const Row&) override { return {}; }
+  CompletedRow complete(std::uint32_t, std::uint32_t, PartialRow, const Row&, const Row&, bool) override { return {}; }
 };
 
 class EngineFailure : public testing::TestWithParam<Failing> {};
