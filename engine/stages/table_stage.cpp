@@ -51,8 +51,7 @@ bool TableStage::write(Op& op, const DecodedChunk& chunk) {
     bring_forward(ref, op, chunk);
   }
   if (op.arrival == Arrival::kExpectsRow && !entry.row) warn_about_identity(op, chunk);
-  if (op.kind == OpKind::kPatch)
-    complete(op, op.handoff != nullptr && op.handoff->row ? op.handoff->row : entry.row, chunk);
+  if (op.kind == OpKind::kPatch) complete(op, entry.row, chunk);
   KEYFOLD_ASSERT(op.row.key().bytes == rows_.keys().key(ref), "a row is stored under its own key");
   if (entry.number == 0) assign_number(entry);
   if (entry.row.has_same_parts(op.row)) {
@@ -64,8 +63,14 @@ bool TableStage::write(Op& op, const DecodedChunk& chunk) {
 }
 
 void TableStage::complete(Op& op, const Row& stored, const DecodedChunk& chunk) {
-  CompletedRow completed = context_.run.patcher.complete(context_.shard, table_, op.partial, op.row, stored,
-                                                         op.handoff != nullptr && op.handoff->is_old_row);
+  RowPatcher& patcher = context_.run.patcher;
+  const bool has_moved = op.handoff != nullptr && op.handoff->row;
+  const bool is_old_row = has_moved && op.handoff->is_old_row;
+  CompletedRow completed =
+      patcher.complete(context_.shard, table_, op.partial, op.row, has_moved ? op.handoff->row : stored, is_old_row);
+  // A key change that is sent again finds its row already moved.
+  if (completed.has_placeholders && is_old_row)
+    completed = patcher.complete(context_.shard, table_, op.partial, completed.row, stored, false);
   op.row = std::move(completed.row);
   if (completed.has_placeholders) {
     warn(op, chunk,

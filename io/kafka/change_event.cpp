@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
+
 #include "io/rows/old_row.h"
 
 namespace keyfold {
@@ -37,12 +39,16 @@ ChangeEvent peek_at_event(const rd_kafka_message_t& message, JsonParser& parser)
   const JsonValue source = event["source"];
   if (!event["op"].is_string() || !source.is_object()) return {};
   const auto raw = [source](std::string_view name) { return std::string(source[name] ? source[name].raw() : ""); };
+  const std::string time = raw("ts_ms");
+  std::int64_t source_time_ms = 0;
+  std::from_chars(time.data(), time.data() + time.size(), source_time_ms);
   return {event["op"].raw()[1],
           raw("db") + '.' + raw("schema") + '.' + raw("table"),
           raw("txId"),
           log_position_of(source),
           std::string(source.raw()),
-          has_placeholder(event["after"])};
+          has_placeholder(event["after"]),
+          source_time_ms};
 }
 
 KeyChangeHalf key_change_half(const rd_kafka_message_t& message) {
@@ -59,9 +65,10 @@ KeyChangeHalf key_change_half(const rd_kafka_message_t& message) {
 }
 
 bool Truncate::removes(const ChangeEvent& event, std::int64_t event_time_ms) const {
-  // What is sent much later with a lower position comes from another log, as after a restore.
+  // What is later by both clocks, or much later by one, may have a lower position in another log, as after a failover.
   constexpr std::int64_t kMaxDelayMs = 60'000;
   if (event_time_ms > time_ms + kMaxDelayMs) return false;
+  if (event_time_ms > time_ms && event.source_time_ms > source_time_ms) return false;
   if (log_position.empty() || event.log_position.empty()) return event_time_ms < time_ms;
   return event.op == 't' ? event.log_position <= log_position : event.log_position < log_position;
 }

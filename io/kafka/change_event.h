@@ -15,6 +15,7 @@ struct ChangeEvent {
   std::string log_position{};  // Compared as bytes. Empty if the event has none.
   std::string source{};        // The two halves of a key change have the same.
   bool has_placeholder = false;
+  std::int64_t source_time_ms = 0;  // By the database's clock.
 };
 
 [[nodiscard]] ChangeEvent peek_at_event(const rd_kafka_message_t& message, JsonParser& parser);
@@ -32,6 +33,7 @@ struct Truncate {
   std::string table{};  // Empty for none.
   std::string log_position{};
   std::int64_t time_ms = 0;
+  std::int64_t source_time_ms = 0;
 };
 
 }  // namespace keyfold

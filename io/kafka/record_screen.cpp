@@ -32,6 +32,13 @@ bool RecordScreen::is_before_truncate(const MergedRecord& record) {
   const ChangeEvent event = peek_at_event(*record.message, parser_);
   if (event.table != truncate_.table) return false;
   partition.is_past_truncate = !truncate_.removes(event, record.time_ms);
+  if (!partition.is_past_truncate && record.time_ms > truncate_.time_ms &&
+      !std::exchange(has_warned_of_truncate_, true)) {
+    log(LogLevel::kWarning,
+        fmt::format("dropping records that were sent after a truncate but come before it in the database's log, from "
+                    "offset {} of {}[{}]",
+                    record.message->offset, topic_, record.message->partition));
+  }
   return !partition.is_past_truncate;
 }
 
@@ -58,7 +65,7 @@ std::optional<Truncate> RecordScreen::as_truncate(const MergedRecord& record) {
   if (!is_debezium_ || partitions_.size() == 1 || record.message->key_len > 0) return std::nullopt;
   ChangeEvent event = peek_at_event(*record.message, parser_);
   if (event.op != 't') return std::nullopt;
-  return Truncate{std::move(event.table), std::move(event.log_position), record.time_ms};
+  return Truncate{std::move(event.table), std::move(event.log_position), record.time_ms, event.source_time_ms};
 }
 
 void RecordScreen::set_truncate(Truncate truncate) {

@@ -54,6 +54,7 @@ class RecordScreen {
   Truncate truncate_;
   std::vector<SeenKey> seen_keys_;  // By hash. A key pushes out another, so memory is bounded.
   bool has_warned_ = false;
+  bool has_warned_of_truncate_ = false;
 };
 
 }  // namespace keyfold

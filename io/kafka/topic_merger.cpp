@@ -52,7 +52,10 @@ std::optional<MergedRecord> TopicMerger::choose() {
     run_left_ = kMaxRunRecords;
     return next();
   }
-  return may_still_be_joined(oldest) ? std::nullopt : std::optional(take(oldest));
+  // All are halves. The first in the log is the one whose other half cannot be behind any of the rest.
+  const auto place_in_log = [this](const auto& front) { return held_[front.second].front().event.log_position; };
+  const std::size_t first = std::ranges::min(fronts_, {}, place_in_log).second;
+  return may_still_be_joined(first) ? std::nullopt : std::optional(take(first));
 }
 
 // A delete is followed by its tombstone, unless those are turned off, and then by the create if that is in its
@@ -61,7 +64,7 @@ bool TopicMerger::take_key_change(std::size_t partition) {
   const Held& erase = held_[partition].front();
   if (erase.record.half != KeyChangeHalf::kDelete) return false;
   const auto is_create = [&erase](const Held& held) {
-    return held.record.half == KeyChangeHalf::kCreate && held.source == erase.source;
+    return held.record.half == KeyChangeHalf::kCreate && held.event.source == erase.event.source;
   };
   const bool has_tombstone = hold(partition, 2) && held_[partition][1].record.message->payload == nullptr;
   const std::size_t after = has_tombstone ? 2 : 1;
@@ -114,8 +117,8 @@ bool TopicMerger::hold(std::size_t partition, std::size_t count) {
     if (!message) return false;
     const std::int64_t time_ms = rd_kafka_message_timestamp(message.get(), nullptr);
     const KeyChangeHalf half = is_debezium_ ? key_change_half(*message) : KeyChangeHalf::kNeither;
-    std::string source = half == KeyChangeHalf::kNeither ? "" : peek_at_event(*message, parser_).source;
-    held.push_back({{std::move(message), time_ms, half}, std::move(source)});
+    ChangeEvent event = half == KeyChangeHalf::kNeither ? ChangeEvent() : peek_at_event(*message, parser_);
+    held.push_back({{std::move(message), time_ms, half}, std::move(event)});
   }
   return true;
 }

@@ -36,7 +36,7 @@ class TopicMerger {
  private:
   struct Held {
     MergedRecord record;
-    std::string source{};  // Of a half.
+    ChangeEvent event{};  // Of a half.
     std::optional<Stopwatch> since_waiting{};
   };
 

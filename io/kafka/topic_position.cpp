@@ -20,7 +20,7 @@ void read_topic_position(WireReader& in, TopicPosition& topic) {
   topic.id = in.bytes();
   topic.anchor_partition = static_cast<std::int32_t>(in.number());
   topic.anchor = {read_signed(in), in.number()};
-  topic.truncate = {std::string(in.bytes()), std::string(in.bytes()), read_signed(in)};
+  topic.truncate = {std::string(in.bytes()), std::string(in.bytes()), read_signed(in), read_signed(in)};
   for (std::uint64_t left = in.number(); left > 0; --left) topic.tables.insert(static_cast<std::uint32_t>(in.number()));
   for (std::uint64_t left = in.number(); left > 0; --left) {
     PartitionPosition& partition = topic.partitions[static_cast<std::int32_t>(in.number())];
@@ -44,6 +44,7 @@ Position encode_topic_positions(const TopicPositions& topics) {
     put_bytes(out, topic.truncate.table);
     put_bytes(out, topic.truncate.log_position);
     put_signed(out, topic.truncate.time_ms);
+    put_signed(out, topic.truncate.source_time_ms);
     put_number(out, topic.tables.size());
     for (const std::uint32_t table : topic.tables) put_number(out, table);
     put_number(out, topic.partitions.size());

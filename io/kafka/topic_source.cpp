@@ -147,6 +147,7 @@ class TopicSource final : public Source {
       KafkaMessage last = checks_.fetcher().fetch(topic.name, number, partition.witness.offset);
       if (last && last->offset < partition.offset) topic.screen.remember(std::move(last));
     }
+    if (!offsets.empty() && !topic.marked.has_every_partition) recall_tables(topic);
     reader_->read_partitions(topic.name, topic.partition_count, offsets);
     if (!context_.keeps_position) return;
     if (const auto retention = checks_.tombstone_retention(topic.name))
@@ -160,6 +161,30 @@ class TopicSource final : public Source {
     topic.marked.has_every_partition = true;
     topic.marked.id = admin_.topic_id(topic.name);
     submit_mark(intake, [&applied = applied_.at(topic.name), start = topic.marked] { applied = start; });
+  }
+
+  // Format 1 does not say which tables a topic has fed, so the first event of each partition is asked.
+  void recall_tables(SourceTopic& topic) {
+    constexpr int kMaxTombstones = 8;
+    const DecodeSpec& spec = context_.decode;
+    if (!spec.format->is_database || spec.routing.table || spec.routing.table_from) return;
+    RowRouter router(spec.routing, context_.tables);
+    JsonParser parser;
+    for (const auto& [number, partition] : topic.marked.partitions) {
+      KafkaMessage first = checks_.fetcher().fetch(topic.name, number, admin_.offsets(topic.name, number).first);
+      for (int count = 0; first && first->payload == nullptr && count < kMaxTombstones; ++count)
+        first = checks_.fetcher().fetch(topic.name, number, first->offset + 1);
+      if (!first) continue;
+      const JsonValue source = without_connect_wrapper(parser.parse(value_of(*first)))["source"];
+      const auto text = [source](std::string_view name) {
+        std::string scratch;
+        return std::string(source[name].is_string() ? source[name].text(scratch) : "");
+      };
+      const bool has_schema = source["schema"].is_string();
+      const RowShaper* table =
+          router.look_up({has_schema ? text("db") : "", text(has_schema ? "schema" : "db"), text("table")});
+      if (table != nullptr) topic.marked.tables.insert(table->table());
+    }
   }
 
   // Gives the number of records.

@@ -32,6 +32,8 @@ class RowRouter {
   // These two give null, and count the row, when its table is not declared. They throw BadRecord.
   [[nodiscard]] RowShaper* table_of(JsonValue row, ChunkBuilder& out);
   [[nodiscard]] RowShaper* table_named(TableName name, ChunkBuilder& out);
+  // The same, counting nothing.
+  [[nodiscard]] const RowShaper* look_up(TableName name) { return resolve(name).shaper; }
   [[nodiscard]] RowShaper& table(std::uint32_t number) { return shapers_[number]; }
 
   // See RowShaper.

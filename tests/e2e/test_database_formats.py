@@ -176,3 +176,9 @@ def test_one_of_two_databases_is_picked_by_its_full_name():
 def test_a_key_change_of_an_unseen_row_takes_a_value_from_its_delete_but_no_filler(old, sent):
     text = change(None, 1, "d", before={"id": 1, "big": old}) + change({"id": 2, "big": UNAVAILABLE}, 1)
     assert feed(text).records == [("2", {"id": 2, "big": sent})]
+
+
+def test_a_key_change_that_is_sent_again_keeps_the_large_value():
+    move = change(None, 2, "d", before={"id": 1, "big": ""}) + change({"id": 2, "big": UNAVAILABLE}, 2)
+    text = change({"id": 1, "big": "kept"}, 1) + move + change({"id": 3}, 3) + move
+    assert feed(text).histories["feed", "2"] == ['{"id":2,"big":"kept"}']

@@ -121,3 +121,26 @@ def test_a_truncate_takes_its_place_in_the_log_whenever_it_arrives(broker, topic
         source.send(partition, *sent)
         records += catch_up(*STATE).records if restarts else []
     assert final_rows(records + catch_up(*STATE).records) == [{"id": n} for n in range(20, 40)]
+
+
+def test_rows_after_a_truncate_and_a_failover_are_kept(broker, topic):
+    source = SourceTopic(broker, topic, 2)
+    source.pipeline(DEBEZIUM)
+    truncate, insert = source.event("t", lsn=5000), source.event("c", {"id": 1}, lsn=100)
+    truncate["source"]["ts_ms"], insert["source"]["ts_ms"] = 1000, 2000
+    source.send(0, (None, truncate))
+    source.send(1, ({"id": 1}, insert))
+    assert catch_up().records == [({"id": 1}, {"id": 1})]
+
+
+def test_of_two_waiting_halves_the_first_in_the_log_has_lost_its_other(broker, topic):
+    source = SourceTopic(broker, topic, 2)
+    source.pipeline(DEBEZIUM)
+    orphan, insert = source.event("c", {"id": 9}), source.event("c", {"id": 1, "big": "kept"})
+    erase = source.event("d", before={"id": 1})
+    create = erase | {"op": "c", "before": None, "after": {"id": 2, "big": UNAVAILABLE}}
+    source.send(0, ({"id": 2}, create), header="__debezium.oldkey=1")
+    source.send(1, ({"id": 9}, orphan), header="__debezium.oldkey=8")
+    source.send(1, ({"id": 1}, insert))
+    source.send(1, ({"id": 1}, erase), header="__debezium.newkey=2")
+    assert final_rows(catch_up().records) == [{"id": 2, "big": "kept"}, {"id": 9}]

@@ -78,17 +78,20 @@ void exit_out_of_memory() {
 
 }  // namespace keyfold
 
-// mimalloc's own operators abort rather than throw. It still supplies malloc, and the operators that free.
+// mimalloc's own operators abort rather than throw. It still supplies malloc, and the operators that free. Inlined,
+// these would look to GCC like malloc paired with delete.
 #if !defined(KEYFOLD_ADDRESS_SANITIZER) && !defined(KEYFOLD_THREAD_SANITIZER)
-void* operator new(std::size_t size) {
+[[gnu::noinline]] void* operator new(std::size_t size) {
   if (void* block = std::malloc(size)) return block;
   throw std::bad_alloc();
 }
-void* operator new(std::size_t size, std::align_val_t alignment) {
+[[gnu::noinline]] void* operator new(std::size_t size, std::align_val_t alignment) {
   void* block = nullptr;
   if (::posix_memalign(&block, std::max(static_cast<std::size_t>(alignment), sizeof block), size) == 0) return block;
   throw std::bad_alloc();
 }
-void* operator new[](std::size_t size) { return operator new(size); }
-void* operator new[](std::size_t size, std::align_val_t alignment) { return operator new(size, alignment); }
+[[gnu::noinline]] void* operator new[](std::size_t size) { return operator new(size); }
+[[gnu::noinline]] void* operator new[](std::size_t size, std::align_val_t alignment) {
+  return operator new(size, alignment);
+}
 #endif
