@@ -22,7 +22,7 @@ std::size_t count_filled_key_fields(JsonValue row, const KeySpec& key) {
 bool is_key_in_doubt(JsonValue old_row, const KeySpec& key) {
   if (!old_row.is_object() || count_filled_key_fields(old_row, key) == 0) return false;
   for (const auto [name, value] : old_row.members()) {
-    const auto is_it = [name = name](const FieldPath& field) { return name.equals(field.first_name()); };
+    const auto is_it = [column = name](const FieldPath& field) { return column.equals(field.first_name()); };
     if (!may_be_filler(value) && std::ranges::none_of(key.fields, is_it)) return true;
   }
   return false;
