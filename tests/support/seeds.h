@@ -6,7 +6,8 @@
 
 namespace keyfold {
 
-// Seeds 0 to `count` - 1, or KEYFOLD_SEEDS of them, or only KEYFOLD_SEED. It stops at the first that fails.
+// Seeds 0 to `count` - 1, or fewer under a sanitizer. KEYFOLD_SEEDS sets the count, and KEYFOLD_SEED picks one. It
+// stops at the first that fails.
 void for_each_seed(std::uint64_t count, const std::function<void(std::uint64_t)>& check);
 
 }  // namespace keyfold
