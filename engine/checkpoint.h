@@ -2,10 +2,12 @@
 //
 // A checkpoint is taken between steps, with every stage at rest. It holds the tables' rows and what
 // each view last sent; joins and documents are computed again from those. Whatever then differs
-// from what was sent is exactly what an open coalescing window still owed.
+// from what was sent is exactly what an open coalescing window still owed. State that has outgrown memory is kept
+// whole instead; see ShardStore.
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,6 +31,19 @@ struct Timeline {
   bool prunes = false;                  // Once caught up, adopted keys that no source holds get a tombstone.
   bool has_skipped = false;             // A bad record, at any time.
   std::vector<SourceMemory> sources{};  // Empty in a new run.
+  // A view sends nothing while it lacks rows that are on their way: until caught up, or until its tables are loaded.
+  std::set<std::uint32_t> withheld_views{};
+  std::set<std::uint32_t> loading_tables{};
+
+  // The rest is not saved.
+  enum class Restored : std::uint8_t {
+    kRows,       // Operators are computed from them, as the last step again.
+    kOperators,  // The store has them all.
+    kMigrated,   // Rows that may give other documents than were sent. That is a new step.
+  };
+  Restored restored = Restored::kRows;
+
+  [[nodiscard]] bool is_settled() const { return !is_window_open && withheld_views.empty() && loading_tables.empty(); }
 };
 
 // What a checkpoint holds besides its blocks.
@@ -43,13 +58,30 @@ struct Checkpoint {
   std::vector<TableSize> tables{};
 };
 
+enum class Saving : std::uint8_t {
+  kChanges,
+  kEverything,
+  kBeginCopy,  // The changes, and a first piece of a copy of everything.
+  kContinueCopy,
+  kSnapshot,  // The store, as it is at seal().
+};
+
+struct StateSize {
+  std::uint64_t live_bytes = 0;  // About what kEverything would take.
+  bool may_pause = true;         // No live change is waiting.
+  bool is_spilled = false;
+  bool needs_snapshot = false;
+};
+
 class Checkpointer {
  public:
   virtual ~Checkpointer() = default;
-  // True asks for all state, of about `live_bytes`; false for what changed since the last checkpoint.
-  [[nodiscard]] virtual bool begin(std::uint64_t live_bytes) = 0;
-  // Called by all workers at once. Blocks go back to Engine::restore() in the order of these calls.
+  // A checkpoint is these in turn. The stages are at rest up to seal(), and go on during commit().
+  [[nodiscard]] virtual Saving begin(const StateSize& size) = 0;
+  // These two are called by all workers at once. Blocks go back to Engine::restore() in the order of these calls.
   virtual void write_block(std::string_view block) = 0;
+  virtual void write_copy(std::string_view block) = 0;
+  virtual void seal(bool is_copy_whole) = 0;
   // Makes the blocks and the records written to the sink permanent together.
   virtual void commit(const Checkpoint& checkpoint) = 0;
   // Throws if what was saved is lost. Called now and then by the thread that commits, so an idle run fails too.

@@ -17,11 +17,12 @@ namespace keyfold {
 class Engine::Run {
  public:
   Run(const Plan& plan, std::span<const std::unique_ptr<Source>> sources, RowPatcher& patcher, Sink& sink,
-      Observer& observer, Checkpointer* checkpointer)
+      Observer& observer, Store& store, Checkpointer* checkpointer)
       : plan_(plan),
         sources_(sources),
         sink_(sink),
         stats_(plan),
+        budget_(plan.state_bytes),
         credits_((2 * std::size_t{plan.shard_count}) + 20),
         workers_(plan),
         readers_(sources, credits_, workers_, stats_),
@@ -30,6 +31,8 @@ class Engine::Run {
                  observer,
                  patcher,
                  stats_,
+                 store,
+                 budget_,
                  checkpointer,
                  [this](Trouble trouble) { note(trouble); },
                  [this](std::shared_ptr<Barrier> barrier) { on_barrier(std::move(barrier)); }},
@@ -87,10 +90,8 @@ class Engine::Run {
       if (barrier) {
         // After a document that could not be sent, the state is past something the topic lacks.
         if (barrier->saves && had(Trouble::kBadDocument)) return;
-        if (barrier->saves) graph_->commit(*barrier, sources_);
+        graph_->commit(*barrier, graph_->release(*barrier, sources_), sources_);
         if (barrier->is_final) return;
-        barrier->is_released = true;
-        workers_.wake(kSequencerShard);
         last_checkpoint = Clock::now();
       } else if (Clock::now() >= next_checkpoint) {
         readers_.mark(InputEvent::Kind::kCheckpoint);
@@ -120,8 +121,8 @@ class Engine::Run {
 
   // Commits cost throughput in a backfill, and waiting for one costs latency when live.
   [[nodiscard]] std::chrono::milliseconds commit_interval() const {
-    if (plan_.commit_interval.count() > 0) return plan_.commit_interval;
-    return std::chrono::milliseconds(readers_.is_caught_up() ? 100 : 5000);
+    const std::chrono::milliseconds usual(readers_.is_caught_up() ? 100 : 5000);
+    return std::min(plan_.commit_interval.count() > 0 ? plan_.commit_interval : usual, plan_.max_commit_interval);
   }
 
   std::shared_ptr<Barrier> wait(Clock::time_point deadline) {
@@ -161,6 +162,7 @@ class Engine::Run {
   std::span<const std::unique_ptr<Source>> sources_;
   Sink& sink_;
   Stats stats_;
+  MemoryBudget budget_;
   Credits credits_;
   WorkerPool workers_;
   Readers readers_;
@@ -178,11 +180,12 @@ class Engine::Run {
 };
 
 Engine::Engine(const Plan& plan, std::span<const std::unique_ptr<Source>> sources, RowPatcher& patcher, Sink& sink,
-               Observer& observer, Checkpointer* checkpointer)
-    : run_(std::make_unique<Run>(plan, sources, patcher, sink, observer, checkpointer)) {}
+               Observer& observer, Store& store, Checkpointer* checkpointer)
+    : run_(std::make_unique<Run>(plan, sources, patcher, sink, observer, store, checkpointer)) {}
 Engine::~Engine() = default;
 
 void Engine::restore(std::string_view block) { run_->graph_->restore(block); }
+void Engine::resume_from_store() { run_->graph_->resume_from_store(); }
 void Engine::adopt(std::uint32_t view, Key key, Digest digest) { run_->graph_->adopt(view, key, digest); }
 void Engine::trace_to(Tracer& tracer) { run_->stats_.tracer = &tracer; }
 

@@ -12,6 +12,7 @@
 #include "engine/sink.h"
 #include "engine/source.h"
 #include "engine/stats.h"
+#include "engine/store.h"
 
 namespace keyfold {
 
@@ -21,12 +22,14 @@ class Engine {
  public:
   // `sources` go by the plan's source numbers. Everything passed must outlive the engine.
   Engine(const Plan& plan, std::span<const std::unique_ptr<Source>> sources, RowPatcher& patcher, Sink& sink,
-         Observer& observer, Checkpointer* checkpointer = nullptr);
+         Observer& observer, Store& store, Checkpointer* checkpointer = nullptr);
   ~Engine();
 
-  // These three come before run().
+  // These come before run().
   void trace_to(Tracer& tracer);
   void restore(std::string_view block);
+  // After the blocks, if the store holds what the same plan left in it.
+  void resume_from_store();
   // The view's topic holds this key, with a value of this digest. A zero digest takes that back.
   void adopt(std::uint32_t view, Key key, Digest digest);
 

@@ -50,6 +50,10 @@ std::uint32_t Plan::view_of_feed(std::uint32_t table) const {
   return operators[uses_of({true, table}).front().consumer].view;
 }
 
+bool Plan::reads(std::uint32_t view, std::uint32_t table) const {
+  return std::ranges::any_of(uses_of({true, table}), [&](Use use) { return operators[use.consumer].view == view; });
+}
+
 std::uint32_t Plan::partition_count_of(std::uint32_t table) const {
   for (std::uint32_t view = 0; view < views.size(); ++view) {
     if (key_table_of(view) == table) return views[view].partition_count;

@@ -145,6 +145,9 @@ struct Plan {
   bool skips_bad_input = false;
   bool prunes_regardless = false;                // Even after empty input or a skipped record: for listing differences.
   std::chrono::milliseconds commit_interval{0};  // 0 chooses by whether the run is caught up.
+  std::chrono::milliseconds max_commit_interval = std::chrono::hours(24 * 365);
+  std::size_t state_bytes = std::size_t{1} << 60;  // The memory that state may take before it spills.
+  bool keeps_feed_rows = false;                    // So that its views can change.
 
   // They refer to each other by their places in `added`.
   void add_operators(std::uint32_t view, std::span<const OperatorPlan> added);
@@ -158,9 +161,12 @@ struct Plan {
   // The table whose keys are the view's keys, if there is one.
   [[nodiscard]] std::optional<std::uint32_t> key_table_of(std::uint32_t view) const;
 
-  // Whether the table's only use is to be sent row by row. It then stores digests instead of rows.
+  // Whether the table's only use is to be sent row by row. It then needs only digests, and no rows.
   [[nodiscard]] bool is_plain_feed(std::uint32_t table) const;
   [[nodiscard]] std::uint32_t view_of_feed(std::uint32_t table) const;
+  // The part of a plain feed's row that is sent.
+  [[nodiscard]] PartIndex body_of_feed(std::uint32_t table) const { return edge_of(uses_of({true, table}).front()).body; }
+  [[nodiscard]] bool reads(std::uint32_t view, std::uint32_t table) const;
 
   // The partition count that the table is sharded by: that of the first view that has its keys.
   [[nodiscard]] std::uint32_t partition_count_of(std::uint32_t table) const;

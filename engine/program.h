@@ -8,9 +8,12 @@
 #include <span>
 #include <string_view>
 
+#include "engine/core/counted.h"
 #include "engine/core/row.h"
 
 namespace keyfold {
+
+class Serializer;
 
 // A document, match value or fragment that could not be computed is this byte, which UTF-8 never holds, and the cause.
 inline constexpr char kFaultMark = '\xFD';
@@ -39,7 +42,7 @@ class RowProgram {
 // Follows the aggregates of many groups.
 class Aggregator {
  public:
-  struct State {
+  struct State : Counted {
     virtual ~State() = default;
   };
 
@@ -49,6 +52,8 @@ class Aggregator {
   virtual void remove(std::unique_ptr<State>& state, const Row& child) = 0;
   // The value of the group's fragment. Never empty, and valid until the next call.
   [[nodiscard]] virtual std::string_view result(const State& state) = 0;
+  // Of a group that has rows. When reading, the state begins as null.
+  virtual void transfer(std::unique_ptr<State>& state, Serializer& serializer) = 0;
 };
 
 }  // namespace keyfold

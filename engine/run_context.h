@@ -9,11 +9,13 @@
 #include "engine/plan.h"
 #include "engine/source.h"
 #include "engine/stats.h"
+#include "engine/store.h"
 
 namespace keyfold {
 
 struct Barrier;
 class Exchange;
+class MemoryBudget;
 
 // Why a run cannot end well, though nothing has failed.
 enum class Trouble : std::uint8_t { kBadRecord, kBadDocument, kPruneRefused };
@@ -24,8 +26,10 @@ struct RunContext {
   Observer& observer;
   RowPatcher& patcher;
   Stats& stats;
+  Store& store;
+  MemoryBudget& budget;
   Checkpointer* checkpointer;  // Null if no state is kept.
-  // Any worker may call these. The second is called by the last shard to reach a barrier.
+  // Any worker may call these. The second is called by the last shard to be done with a barrier.
   std::function<void(Trouble)> on_trouble;
   std::function<void(std::shared_ptr<Barrier>)> on_barrier;
   // A stage pauses while it has sent this much that is not yet taken.

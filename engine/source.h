@@ -32,6 +32,10 @@ class Intake {
   virtual void report_caught_up() = 0;
   // Asks for a checkpoint after what has been submitted, ahead of the usual interval.
   virtual void request_checkpoint() = 0;
+  // Between steps. The views that read a table send nothing from the first of these to the second, even across a
+  // restart. So its rows may come in many steps, among those of other tables.
+  virtual void begin_loading(std::uint32_t table) = 0;
+  virtual void end_loading(std::uint32_t table) = 0;
   // A source that waits for input also waits for this.
   [[nodiscard]] virtual const StopSignal& stop_signal() const = 0;
 };
@@ -53,8 +57,8 @@ class Source {
   // Where to resume so that exactly the applied steps are left out. A source learns which those are
   // from its chunks' OnApplied; this is called only while none of those can run.
   [[nodiscard]] virtual Position position() const { return {}; }
-  // That position is now permanent. Called under the same rule, and perhaps after read() has returned.
-  virtual void note_committed() {}
+  // Such a position is now permanent. Called at any time, even after read() has returned.
+  virtual void note_committed(std::string_view /*position*/) {}
   // One of these two comes before read(). Either may refuse by throwing.
   virtual void resume(std::string_view /*position*/) {}
   virtual void start_afresh() {}

@@ -58,6 +58,8 @@ struct alignas(64) WorkerStats {
   Counter view_ns;
   Counter idle_ns;
   Counter save_ns;
+  Counter spill_ns;
+  Counter longest_pause_ns;  // For a checkpoint.
   Counter send_ns;     // Handing records to the output.
   Counter blocked_ns;  // Waiting until the output has room.
   Counter changes;     // Sent between stages.
@@ -65,7 +67,7 @@ struct alignas(64) WorkerStats {
   Counter output_batches;
 };
 
-inline constexpr std::array<std::pair<const char*, Counter WorkerStats::*>, 9> kWorkerTimes{{
+inline constexpr std::array<std::pair<const char*, Counter WorkerStats::*>, 10> kWorkerTimes{{
     {"decode", &WorkerStats::decode_ns},
     {"sequence", &WorkerStats::sequence_ns},
     {"table", &WorkerStats::table_ns},
@@ -74,6 +76,7 @@ inline constexpr std::array<std::pair<const char*, Counter WorkerStats::*>, 9> k
     {"send", &WorkerStats::send_ns},
     {"blocked", &WorkerStats::blocked_ns},
     {"save", &WorkerStats::save_ns},
+    {"spill", &WorkerStats::spill_ns},
     {"idle", &WorkerStats::idle_ns},
 }};
 
@@ -132,6 +135,7 @@ struct Stats {
   Counter steps;
   Counter checkpoints;
   Counter commit_ns;
+  Counter spills;
   Counter drain_ns;          // Waiting for the output at the end.
   Counter run_ns;            // Set at the end.
   Tracer* tracer = nullptr;  // Set before the run, if at all.

@@ -7,6 +7,7 @@
 #include "engine/core/assert.h"
 #include "io/errors.h"
 #include "io/json/json_text.h"
+#include "io/kafka/producer_properties.h"
 #include "io/registry/schema_cache.h"
 #include "pipeline/catalog_fields.h"
 #include "pipeline/connect_tables.h"
@@ -126,6 +127,7 @@ void settle_cluster(SourcePlan& source, const Pipeline& pipeline, const RunOptio
     source.kafka.brokers = options.source_kafka.brokers;
     source.kafka.properties.insert(options.source_kafka.properties.begin(), options.source_kafka.properties.end());
   }
+  source.kafka.read_ahead_bytes = options.memory.read_ahead_bytes;
   if (!source.decode.transaction_topic.empty()) source.excluded_topics.push_back(source.decode.transaction_topic);
   if (source.kafka.brokers != options.kafka.brokers && source.kafka.brokers != options.source_kafka.brokers) return;
   for (const ViewConfig& view : pipeline.views) {
@@ -191,7 +193,11 @@ Plan plan_stages(const Pipeline& pipeline, const RunOptions& options, const Inpu
             .coalescing = options.coalescing,
             .skips_bad_input = options.skips_bad_input,
             .prunes_regardless = options.verifies && !options.prunes,
-            .commit_interval = options.commit_interval};
+            .commit_interval = options.commit_interval,
+            .state_bytes = options.memory.state_bytes,
+            .keeps_feed_rows = !options.state_folder.empty()};
+  if (!options.kafka.brokers.empty())
+    plan.max_commit_interval = std::chrono::milliseconds(transaction_timeout_ms(options.kafka) / 4);
   for (const SourceConfig& source : pipeline.sources) plan.source_names.push_back(source.name);
   for (std::uint32_t table = 0; table < pipeline.tables.size(); ++table)
     plan.tables.push_back(plan_table(pipeline, table));

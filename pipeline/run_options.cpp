@@ -73,6 +73,8 @@ void settle_delivery(RunOptions& options) {
                 "--state-dir does not go with the embedded cluster, which forgets its topics");
   require_usage(!options.no_prune || options.rebuilds, "--no-prune goes with --rebuild");
   require_usage(!options.no_prune || !options.prunes, "give --prune or --no-prune, not both");
+  require_usage(!options.migrates || !options.state_folder.empty(), "--migrate changes saved state, so it needs --state-dir");
+  require_usage(!options.migrates || !options.rebuilds, "give --migrate or --rebuild, not both");
   options.accepts_loss = options.prunes || options.no_prune;
   options.prunes = options.prunes || (options.rebuilds && !options.no_prune);
   if (!verifies) return;
@@ -126,6 +128,8 @@ RunOptions make_run_options(const Flags& flags, const Pipeline& pipeline) {
   if (options.name.empty()) options.name = pipeline.name.empty() ? pipeline.views.front().topic : pipeline.name;
   if (options.workers == 0) options.workers = std::min(usable_cores(), kMaxWorkers);
   options.producers = count_producers(options);
+  options.memory = plan_memory(options.memory_bytes, options.workers, pipeline.sources.size());
+  options.kafka.read_ahead_bytes = options.memory.read_ahead_bytes;
   // Each worker gets a share of each chunk, and small shares cost more to hand over than to apply.
   if (options.chunk_bytes == 0) options.chunk_bytes = std::clamp<std::size_t>(options.workers, 16, 64) * (16 << 10);
   options.chunk_bytes = std::min(options.chunk_bytes, kMaxChunkBytes);

@@ -12,6 +12,7 @@
 #include "io/kafka/settings.h"
 #include "io/log.h"
 #include "io/sinks/print_sink.h"
+#include "pipeline/memory_plan.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/settings/flags.h"
 
@@ -42,6 +43,7 @@ struct RunSettings {
 
   std::string state_folder;
   std::chrono::milliseconds commit_interval{};
+  bool migrates = false;
   bool rebuilds = false;
   bool prunes = false;
   bool no_prune = false;
@@ -54,6 +56,7 @@ struct RunSettings {
   std::string dead_letter_path;
   std::size_t max_record_bytes = 0;
 
+  std::size_t memory_bytes = 0;
   std::uint32_t workers = 0;
   std::uint32_t producers = 0;
   std::size_t chunk_bytes = 0;
@@ -75,6 +78,7 @@ struct RunOptions : RunSettings {
   KafkaSettings kafka;  // No brokers means standard output.
   KafkaSettings source_kafka;
   RegistrySettings registry;
+  MemoryPlan memory;
   bool accepts_loss = false;  // A rebuild was told what to do if the sources no longer hold everything.
   MakeSink make_sink;         // A program's own, in place of printing.
 };

@@ -111,6 +111,10 @@ SettingGroup<RunSettings> delivery_flags() {
                   {.name = "commit_interval",
                    .help = "Between checkpoints",
                    .default_note = "5s, and 100ms once caught up"}),
+          declare(&RunSettings::migrates, types::boolean(),
+                  {.name = "migrate",
+                   .help = "Accept a changed pipeline, and send only what differs",
+                   .details = "See [Changing a pipeline](state.md#changing-a-pipeline)"}),
           declare(&RunSettings::rebuilds, types::boolean(),
                   {.name = "rebuild", .help = "Discard the state, read afresh, and send the net difference, pruning"}),
           declare(&RunSettings::prunes, types::boolean(),
@@ -151,6 +155,11 @@ SettingGroup<RunSettings> running_flags() {
   return {
       "Running",
       {
+          declare(&RunSettings::memory_bytes, types::size(),
+                  {.name = "memory",
+                   .help = "Keep memory near this, and the rest of the state on disk",
+                   .default_note = "half of the machine's or container's",
+                   .details = "See [State](state.md#memory)"}),
           declare(&RunSettings::workers, types::count(kMaxWorkers),
                   {.name = "workers",
                    .help = "Worker threads",

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "engine/core/assert.h"
+#include "engine/state/serializer.h"
 
 namespace keyfold {
 namespace {
@@ -16,26 +17,59 @@ std::string new_lineage() {
   return fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
 }
 
+// The last two decide which documents can be sent, and those that could not must be tried again.
+Digest layout_of(const Plan& plan, const StateIdentity& identity) {
+  ByteBuffer out;
+  put_number(out, kStoreLayout);
+  put_digest(out, identity.definition);
+  put_number(out, plan.shard_count);
+  for (const ViewPlan& view : plan.views) {
+    put_number(out, view.partition_count);
+    put_number(out, view.max_record_bytes);
+  }
+  put_flag(out, plan.skips_bad_input);
+  return digest_of(out.view());
+}
+
 }  // namespace
 
-CommitProtocol::CommitProtocol(StateFolder folder, std::unique_ptr<ProgressStore> progress, const Plan& plan,
+CommitProtocol::CommitProtocol(StateFolder folder, std::unique_ptr<ProgressStore> progress, WorkingStore& store, const Plan& plan,
                                const StateIdentity& identity)
     : folder_(std::move(folder)),
       progress_(std::move(progress)),
+      store_(store),
       plan_(plan),
+      store_layout_(layout_of(plan, identity)),
       manifest_{.progress = {new_lineage()},
                 .name = identity.name,
                 .definition = identity.definition,
-                .record_types = identity.record_types} {}
+                .record_types = identity.record_types,
+ .catalog = identity.catalog} {}
 
-Timeline CommitProtocol::restore(const SavedCheckpoint& saved,
-                                 const std::function<void(std::string_view)>& restore_block) {
+bool CommitProtocol::can_resume_store(const SavedCheckpoint& saved) const {
+  return saved.manifest.store_layout == store_layout_ && saved.manifest.timeline.is_settled();
+}
+
+Timeline CommitProtocol::resume_store(const SavedCheckpoint& saved, const OnBlock& restore_block) {
+  store_.start_from(store_name_of(saved.file));
   read_blocks(folder_.storage(), saved, restore_block);
+  take_over(saved, saved.manifest);
+  Timeline start = saved.manifest.timeline;
+  start.restored = Timeline::Restored::kOperators;
+  return start;
+}
+
+Timeline CommitProtocol::continue_from(const SavedCheckpoint& saved, const Manifest& manifest) {
+  take_over(saved, manifest);
+  if (saved.has_store() || manifest.timeline.restored == Timeline::Restored::kMigrated) folder_.begin_another_file();
+  return manifest.timeline;
+}
+
+void CommitProtocol::take_over(const SavedCheckpoint& saved, const Manifest& manifest) {
   folder_.continue_from(saved);
-  manifest_.progress = saved.manifest.progress;
-  manifest_.topics = saved.manifest.topics;
-  manifest_.is_incomplete = saved.manifest.is_incomplete;
-  return saved.manifest.timeline;
+  manifest_.progress = manifest.progress;
+  manifest_.topics = manifest.topics;
+  manifest_.is_incomplete = manifest.is_incomplete;
 }
 
 void CommitProtocol::start_afresh(std::vector<TopicMark> topics, bool is_incomplete) {
@@ -44,11 +78,16 @@ void CommitProtocol::start_afresh(std::vector<TopicMark> topics, bool is_incompl
   manifest_.is_incomplete = is_incomplete;
 }
 
-bool CommitProtocol::begin(std::uint64_t live_bytes) {
+Saving CommitProtocol::begin(const StateSize& size) {
   KEYFOLD_ASSERT(!is_begun_, "no checkpoint follows one that was left unfinished");
   is_begun_ = true;
   crash_point("begin");
-  return folder_.begin(live_bytes);
+  manifest_.store_layout = size.is_spilled ? store_layout_ : Digest{};
+  return folder_.begin(size);
+}
+
+void CommitProtocol::seal(bool is_copy_whole) {
+  folder_.seal(is_copy_whole, store_, manifest_.progress.checkpoint + 1);
 }
 
 void CommitProtocol::commit(const Checkpoint& checkpoint) {

@@ -1,8 +1,8 @@
 // Exactly once: saves checkpoints to the state folder, commits them with the output, and recovers from them.
 //
-// Kafka decides what happened. With every stage at rest, a checkpoint
+// Kafka decides what happened. A checkpoint
 //
-//   1. appends the entries that changed, as blocks;
+//   1. with every stage at rest, appends the entries that changed, as blocks;
 //   2. waits until the output is acknowledged;
 //   3. appends a manifest, and syncs the file;
 //   4. commits the output together with a progress record that names the checkpoint.
@@ -10,10 +10,9 @@
 // A start loads the checkpoint that the progress record names, and discards what follows it. So a crash before 4 is as
 // if the checkpoint had never begun, and a crash after it finds all that it needs on disk.
 //
-// Workers call write_block() at once, and check() may come during those or begin(). Every other call comes alone.
+// Workers write blocks at once, and check() may come during that or begin(). Every other call comes alone.
 #pragma once
 
-#include <functional>
 #include <memory>
 
 #include "engine/checkpoint.h"
@@ -24,17 +23,22 @@ namespace keyfold {
 
 class CommitProtocol final : public Checkpointer {
  public:
-  CommitProtocol(StateFolder folder, std::unique_ptr<ProgressStore> progress, const Plan& plan,
+  CommitProtocol(StateFolder folder, std::unique_ptr<ProgressStore> progress, WorkingStore& store, const Plan& plan,
                  const StateIdentity& identity);
 
-  // One of these two comes first, once nothing can refuse the run. This gives `restore_block` the saved entries.
-  [[nodiscard]] Timeline restore(const SavedCheckpoint& saved,
-                                 const std::function<void(std::string_view)>& restore_block);
+  // The store that the checkpoint has kept is of this very plan, so no row need be read.
+  [[nodiscard]] bool can_resume_store(const SavedCheckpoint& saved) const;
+  // One of these three comes first, once nothing can refuse the run. This gives `restore_block` what the store lacks.
+  [[nodiscard]] Timeline resume_store(const SavedCheckpoint& saved, const OnBlock& restore_block);
+  // Once the engine has been given the saved entries. `manifest` is the checkpoint's, or one that it was migrated to.
+  [[nodiscard]] Timeline continue_from(const SavedCheckpoint& saved, const Manifest& manifest);
   // Discards any state.
   void start_afresh(std::vector<TopicMark> topics = {}, bool is_incomplete = false);
 
-  [[nodiscard]] bool begin(std::uint64_t live_bytes) override;
+  [[nodiscard]] Saving begin(const StateSize& size) override;
   void write_block(std::string_view block) override { folder_.add_block(block); }
+  void write_copy(std::string_view block) override { folder_.add_copy(block); }
+  void seal(bool is_copy_whole) override;
   void commit(const Checkpoint& checkpoint) override;
   void check() override { folder_.check_in_place(); }
 
@@ -43,12 +47,15 @@ class CommitProtocol final : public Checkpointer {
   [[nodiscard]] bool abort() { return progress_->abort(); }
 
  private:
+  void take_over(const SavedCheckpoint& saved, const Manifest& manifest);
   void update_manifest(const Checkpoint& checkpoint, const TopicEnds& delivered);
   void crash_point(std::string_view point) const;
 
   StateFolder folder_;
   std::unique_ptr<ProgressStore> progress_;
+  WorkingStore& store_;
   const Plan& plan_;
+  const Digest store_layout_;
   Manifest manifest_;
   bool is_begun_ = false;
   std::uint64_t commit_count_ = 0;

@@ -18,6 +18,7 @@ struct StateIdentity {
   bool is_to_kafka;
   Digest format_1_definition{};
   std::string record_types{};
+  std::string catalog{};
 };
 
 // The checkpoint that `progress` names. Nothing if there is no state. Throws RefusedState if it cannot be continued.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <future>
 #include <thread>
 
 #include "engine/engine.h"
@@ -13,6 +14,8 @@
 #include "io/log.h"
 #include "io/rows/json_row_patcher.h"
 #include "io/state/disk_storage.h"
+#include "io/state/rocks_store.h"
+#include "io/state/saved_blocks.h"
 #include "pipeline/planner.h"
 #include "runner/commit_protocol.h"
 #include "runner/destination.h"
@@ -100,12 +103,14 @@ class Attempt {
     topics_.prepare(inputs_);
     const Plan plan = plan_stages(pipeline_, options_, inputs_, topics_.limits());
     Destination destination(plan, options_, topics_);
+    const std::unique_ptr<WorkingStore> store = storage_ != nullptr ? storage_->make_store(options_.memory.store_bytes)
+                                                                    : make_rocks_store("", options_.memory.store_bytes);
     std::unique_ptr<CommitProtocol> commits;
     if (storage_ != nullptr)
-      commits = std::make_unique<CommitProtocol>(StateFolder(*storage_), destination.open_progress(*storage_), plan,
+      commits = std::make_unique<CommitProtocol>(StateFolder(*storage_), destination.open_progress(*storage_), *store, plan,
                                                  identity_);
     JsonRowPatcher patcher(inputs_.tables, plan.shard_count);
-    Engine engine(plan, opened_.sources, patcher, destination.sink(), outputs.input_reporter, commits.get());
+    Engine engine(plan, opened_.sources, patcher, destination.sink(), outputs.input_reporter, *store, commits.get());
     RunMonitor monitor(options_, outputs, {plan, engine, opened_.progress, destination});
     if (outputs.trace) engine.trace_to(*outputs.trace);
     if (progress_ && !take_over(*progress_, plan, destination)) return std::nullopt;
@@ -115,7 +120,8 @@ class Attempt {
     Outcome outcome = Outcome::kDone;
     try {
       std::vector<TopicMark> marks = saved_ ? saved_->manifest.topics : topics_.blank_marks();
-      start = recover(plan, engine, commits.get(), marks);
+      // The allocator lets the workers reuse what a thread has allocated only once that thread has ended.
+      start = std::async(std::launch::async, [&] { return recover(plan, engine, commits.get(), marks); }).get();
       const std::unique_ptr<TopicWatch> watch = destination.watch_topics(marks);
       const StopRequest::Scope stop_on_request(stop, [&engine] { engine.stop(); });
       const std::unique_ptr<ProgressBar> bar = monitor.show_progress();
@@ -204,7 +210,15 @@ class Attempt {
   Timeline recover(const Plan& plan, Engine& engine, CommitProtocol* commits, std::vector<TopicMark>& marks) {
     if (saved_) {
       std::ranges::for_each(shared_topics_, warn_of_other_writer);
-      Timeline start = commits->restore(*saved_, [&engine](std::string_view block) { engine.restore(block); });
+      const OnBlock restore = [&engine](std::string_view block) { engine.restore(block); };
+      Timeline start;
+      if (commits->can_resume_store(*saved_)) {
+        start = commits->resume_store(*saved_, restore);
+        engine.resume_from_store();
+      } else {
+        read_saved_blocks(*storage_, *saved_, options_.memory.store_bytes / 4, restore);
+        start = commits->continue_from(*saved_, saved_->manifest);
+      }
       start.prunes = start.prunes || (options_.prunes && !options_.rebuilds);
       return start;
     }

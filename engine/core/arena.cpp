@@ -31,7 +31,7 @@ Arena::Ref Arena::allocate(std::size_t size_bytes) {
     if (next_word_ > std::numeric_limits<Ref>::max()) {
       throw std::length_error("one worker holds 32 GiB of keys; raise --workers");
     }
-    pages_.push_back(std::make_unique_for_overwrite<std::uint64_t[]>(kPageWords));
+    pages_.emplace_back(kPageBytes);
   }
   const auto ref = static_cast<Ref>(next_word_);
   next_word_ += words;

@@ -7,6 +7,8 @@
 #include <memory>
 #include <vector>
 
+#include "engine/core/counted.h"
+
 namespace keyfold {
 
 class Arena {
@@ -20,14 +22,14 @@ class Arena {
   void free(Ref ref, std::size_t size_bytes);
 
   [[nodiscard]] char* at(Ref ref) const {
-    return reinterpret_cast<char*>(pages_[ref / kPageWords].get() + (ref % kPageWords));
+    return pages_[ref / kPageWords].data() + (ref % kPageWords * sizeof(std::uint64_t));
   }
   [[nodiscard]] std::size_t size_bytes() const { return pages_.size() * kPageBytes; }
 
  private:
   static constexpr std::size_t kPageWords = kPageBytes / sizeof(std::uint64_t);
 
-  std::vector<std::unique_ptr<std::uint64_t[]>> pages_;
+  std::vector<CountedPage> pages_;
   std::vector<Ref> free_lists_;  // By size in words; a free record holds the next one's reference.
   std::size_t next_word_ = 1;    // Word 0 is kNone.
 };

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "engine/core/counted.h"
 #include "engine/core/prefetch.h"
 
 namespace keyfold {
@@ -99,6 +100,7 @@ std::size_t grains_for(std::size_t size_bytes) { return (size_bytes + kGrainByte
 }  // namespace
 
 void* allocate_block(std::size_t size_bytes) {
+  count_allocated(size_bytes + kGrainBytes);
   if (size_bytes > kMaxBlockBytes) return ::operator new(size_bytes);
   const std::size_t grains = grains_for(size_bytes);
   ThreadCache& cache = thread_cache;
@@ -122,6 +124,7 @@ void* allocate_block(std::size_t size_bytes) {
 }
 
 void free_block(void* block, std::size_t size_bytes) noexcept {
+  count_freed(size_bytes + kGrainBytes);
   ThreadCache& cache = thread_cache;
   if (size_bytes > kMaxBlockBytes) {
     ::operator delete(block);

@@ -40,6 +40,14 @@ class KeyMap {
     if constexpr (!std::is_trivially_destructible_v<Entry>) for_each([this](Ref ref) { entry(ref).~Entry(); });
   }
 
+  // Of two with as many spare bytes.
+  void swap(KeyMap& other) noexcept {
+    std::swap(slots_, other.slots_);
+    std::swap(arena_, other.arena_);
+    std::swap(size_, other.size_);
+    std::swap(key_bytes_, other.key_bytes_);
+  }
+
   [[nodiscard]] Entry& entry(Ref ref) const { return *std::launder(reinterpret_cast<Entry*>(arena_.at(ref))); }
   [[nodiscard]] char* spare(Ref ref) const { return arena_.at(ref) + sizeof(Entry); }
   [[nodiscard]] std::string_view key(Ref ref) const { return {arena_.at(ref) + key_offset_, entry(ref).key_size}; }
@@ -100,6 +108,19 @@ class KeyMap {
     return is_done;
   }
 
+  // Like scan(), but the map may change between calls. Every key that stays is visited, unless it is rehashed. That is
+  // because it stops only at an empty slot, and an erase moves no key back past the slot that its hash names.
+  template <class HasBudget, class Visit>
+  [[nodiscard]] bool sweep(std::size_t& next_slot, HasBudget has_budget, Visit visit) const {
+    for (;; ++next_slot) {
+      const Ref ref = slots_[next_slot & mask()].ref;
+      if (ref == kNone && (next_slot >= slots_.size() || !has_budget())) return next_slot >= slots_.size();
+      if (const Ref upcoming = slots_[(next_slot + 16) & mask()].ref; upcoming != kNone) prefetch_line(arena_.at(upcoming));
+      if (ref != kNone) visit(ref);
+    }
+  }
+  [[nodiscard]] std::uint64_t rehash_count() const { return rehash_count_; }
+
   void prefetch_slot(std::uint64_t hash) const { prefetch_line(&slots_[hash & mask()]); }
 
   // The record that probably has this hash, found without touching it.
@@ -136,7 +157,8 @@ class KeyMap {
   }
 
   void rehash(std::size_t slot_count) {
-    std::vector<Slot> old(slot_count);
+    ++rehash_count_;
+    CountedVector<Slot> old(slot_count);
     old.swap(slots_);
     for (const Slot& slot : old) {
       if (slot.ref == kNone) continue;
@@ -147,10 +169,11 @@ class KeyMap {
   }
 
   std::size_t key_offset_;
-  std::vector<Slot> slots_;
+  CountedVector<Slot> slots_;
   Arena arena_;
   std::size_t size_ = 0;
   std::size_t key_bytes_ = 0;
+  std::uint64_t rehash_count_ = 0;
 };
 
 }  // namespace keyfold

@@ -47,6 +47,14 @@ Row Row::of_array(std::span<const std::string_view> elements) {
   return row;
 }
 
+Row Row::of_image(std::string_view image) {
+  Row row;
+  if (image.empty()) return row;
+  row.header_ = new (allocate_block(kImageOffset + image.size())) Header{{1}, 0, false, 0};
+  image.copy(reinterpret_cast<char*>(row.header_) + kImageOffset, image.size());
+  return row;
+}
+
 char* Row::allocate(std::size_t part_count, std::size_t size, bool key_is_json) {
   if (size > std::numeric_limits<std::uint32_t>::max()) throw std::length_error("a document has grown past 4 GiB");
   const std::uint8_t end_bytes = size <= std::numeric_limits<std::uint8_t>::max() ? 1 : 4;

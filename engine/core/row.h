@@ -36,6 +36,8 @@ class Row {
   Row(const Key& key, std::string_view head, std::string_view tail, std::span<const std::size_t> ends_in_tail);
   // One that has only a value: the JSON array of `elements`, of which there is at least one.
   [[nodiscard]] static Row of_array(std::span<const std::string_view> elements);
+  // From image().
+  [[nodiscard]] static Row of_image(std::string_view image);
   Row(Row&& other) noexcept : header_(std::exchange(other.header_, nullptr)) {}
   Row& operator=(Row&& other) noexcept {
     Row taken(std::move(other));
@@ -63,6 +65,11 @@ class Row {
   explicit operator bool() const { return header_ != nullptr; }
   [[nodiscard]] bool is_visible() const { return header_ != nullptr && !value().empty(); }
   [[nodiscard]] bool has_same_parts(const Row& other) const;
+  // Its bytes as they are in memory. Empty for no row.
+  [[nodiscard]] std::string_view image() const {
+    if (header_ == nullptr) return {};
+    return {reinterpret_cast<const char*>(header_) + kImageOffset, size_bytes() - kImageOffset};
+  }
 
   [[nodiscard]] std::string_view part(PartIndex index) const {
     const std::uint32_t begin = index == 0 ? 0 : end_of(index - 1);
@@ -97,6 +104,8 @@ class Row {
     bool key_is_json;
     std::uint8_t end_bytes;  // The width of an end offset: 1 in a short row, else 4.
   };
+
+  static constexpr std::size_t kImageOffset = sizeof(Header::references);
 
   [[nodiscard]] const char* ends() const { return reinterpret_cast<const char*>(header_ + 1); }
   [[nodiscard]] std::uint32_t end_of(std::size_t part) const {

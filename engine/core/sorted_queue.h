@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "engine/core/assert.h"
+#include "engine/core/counted.h"
 #include "engine/core/work_budget.h"
 
 namespace keyfold {
@@ -43,6 +45,14 @@ class SortedQueue {
     items_.clear();
     sorted_count_ = 0;
     return true;
+  }
+
+  // Calls `visit(const Item&)` for all that are left, and gives their memory back.
+  template <class Visit>
+  void take_all(Visit visit) {
+    WorkBudget endless(~std::size_t{0});
+    std::ignore = drain(endless, [&](std::span<const Item> upcoming) { visit(upcoming.front()); });
+    release_memory(items_);
   }
 
  private:
@@ -87,7 +97,7 @@ class SortedQueue {
   }
 
   std::size_t run_size_;
-  std::vector<Item> items_;
+  CountedVector<Item> items_;
   std::size_t sorted_count_ = 0;
   std::vector<Run> runs_;  // A heap, by first item.
   std::vector<Item> merged_;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstring>
 #include <stdexcept>
+#include <string>
 #include <string_view>
 
 #include "engine/core/byte_buffer.h"
@@ -28,12 +29,26 @@ inline void put_digest(ByteBuffer& out, const Digest& digest) {
   out.append({reinterpret_cast<const char*>(&digest), sizeof digest});
 }
 
+// These sort as the numbers do.
+template <class Number>
+void append_big_endian(std::string& out, Number number) {
+  for (std::size_t byte = sizeof number; byte-- > 0;) out += static_cast<char>(number >> (8 * byte));
+}
+template <class Number>
+[[nodiscard]] Number read_big_endian(std::string_view bytes) {
+  std::uint64_t number = 0;
+  for (const char byte : bytes.substr(0, sizeof(Number))) number = (number << 8) | static_cast<std::uint8_t>(byte);
+  return static_cast<Number>(number);
+}
+
 // Throws std::runtime_error rather than read past the end.
 class WireReader {
  public:
   explicit WireReader(std::string_view bytes) : rest_(bytes) {}
 
   [[nodiscard]] bool empty() const { return rest_.empty(); }
+
+  [[nodiscard]] std::string_view rest() const { return rest_; }
 
   std::string_view raw(std::size_t size) {
     if (size > rest_.size()) throw std::runtime_error("a saved entry is cut short");

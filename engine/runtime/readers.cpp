@@ -47,6 +47,10 @@ class Readers::SourceIntake final : public Intake {
     if (--readers_.sources_behind_ == 0) readers_.mark(InputEvent::Kind::kCaughtUp);
   }
   void request_checkpoint() override { readers_.mark(InputEvent::Kind::kCheckpoint); }
+  void begin_loading(std::uint32_t table) override { readers_.mark(InputEvent::Kind::kBeginLoading, source_, table); }
+  void end_loading(std::uint32_t table) override {
+    if (!readers_.is_stopped()) readers_.mark(InputEvent::Kind::kEndLoading, source_, table);
+  }
 
   [[nodiscard]] const StopSignal& stop_signal() const override { return readers_.stop_; }
 
@@ -70,8 +74,8 @@ void Readers::stop() {
   credits_.close();
 }
 
-void Readers::mark(InputEvent::Kind kind, std::uint32_t source) {
-  workers_.submit({next_number_++, kind, source, nullptr, nullptr}, nullptr);
+void Readers::mark(InputEvent::Kind kind, std::uint32_t source, std::uint32_t table) {
+  workers_.submit({next_number_++, kind, source, nullptr, nullptr, table}, nullptr);
 }
 
 void Readers::read_all() {

@@ -26,7 +26,7 @@ class Readers {
   void join() {
     if (thread_.joinable()) thread_.join();
   }
-  void mark(InputEvent::Kind kind, std::uint32_t source = 0);
+  void mark(InputEvent::Kind kind, std::uint32_t source = 0, std::uint32_t table = 0);
 
   [[nodiscard]] bool is_stopped() const { return stop_.is_raised(); }
   [[nodiscard]] bool is_caught_up() const { return sources_behind_ == 0; }

@@ -47,17 +47,18 @@ std::unique_ptr<ChangeStage> make_change_stage(const ShardContext& context, std:
 Shard::Shard(const RunContext& run, const Frontiers& frontiers, std::uint32_t index,
              std::unique_ptr<RecordWriter> writer)
     : writer_(std::move(writer)),
-      context_{run, frontiers, index, *writer_, run.stats.shards[index]},
+      store_(run.store, run.budget, run.checkpointer, index, run.plan.state_bytes),
+      context_{run, frontiers, index, writer_.get(), run.stats.shards[index], store_},
       change_stages_(run.plan.operators.size()) {
   const Plan& plan = run.plan;
   WorkerStats& times = context_.stats.worker.front();
 
   for (std::uint32_t source = 0; index == kSequencerShard && source < plan.source_names.size(); ++source)
-    replays_.emplace_back(run.checkpointer, source);
+    replays_.emplace_back(store_, source);
   for (std::uint32_t number = 0; number < plan.operators.size(); ++number) add_operator(number);
   for (std::uint32_t table = 0; table < plan.tables.size(); ++table) {
     if (plan.is_plain_feed(table)) {
-      tables_.push_back(std::make_unique<FeedStage>(context_, table));
+      tables_.push_back(make_feed_stage(context_, table));
     } else {
       tables_.push_back(std::make_unique<TableStage>(context_, table));
     }
@@ -99,6 +100,12 @@ void Shard::deliver(Message message) {
 }
 
 Turn Shard::run() {
+  if (context_.run.budget.report()) wake_all();
+  if (reached_) {
+    if (const std::optional<Turn> turn = pass_barrier()) return *turn;
+  }
+  // A checkpoint is of one kind for all shards.
+  if ((!reached_ || !pause_) && spill_count_ != context_.run.budget.spill_count()) spill();
   // Ahead of the stages, because it is brief and every other shard waits for it.
   if (sequencer_ && run_sequencer()) return Turn::kWorked;
   if (next_after_yield_ != 0) {
@@ -106,7 +113,7 @@ Turn Shard::run() {
     next_after_yield_ = 0;
   }
   if (const Turn turn = run_stages(0); turn != Turn::kIdle) return turn;
-  return barrier_ && reach_barrier() ? Turn::kWorked : Turn::kIdle;
+  return barrier_ && !reached_ && reach_barrier() ? Turn::kWorked : Turn::kIdle;
 }
 
 Turn Shard::run_stages(std::size_t first) {
@@ -114,7 +121,7 @@ Turn Shard::run_stages(std::size_t first) {
   for (std::size_t index = first; index < downstream_first_.size(); ++index) {
     const Turn turn = downstream_first_[index].stage->run();
     if (turn == Turn::kIdle) continue;
-    writer_->flush();
+    context_.writer->flush();
     charge(downstream_first_[index], watch);
     if (turn == Turn::kYielded || first != 0) next_after_yield_ = index + 1;
     return turn;
@@ -152,6 +159,7 @@ bool Shard::is_behind(const ScheduledStage& scheduled) const {
 }
 
 bool Shard::has_pending_work() const {
+  if (reached_ && reached_->phase != Barrier::Phase::kArriving) return false;  // It waits for no other stage.
   return barrier_ || std::ranges::any_of(downstream_first_, [this](const auto& each) { return is_behind(each); });
 }
 
@@ -168,23 +176,123 @@ std::string Shard::describe_waits() const {
 // With no stage behind, the views have also taken all that the tables sent for an open window.
 bool Shard::reach_barrier() {
   if (std::ranges::any_of(downstream_first_, [this](const auto& each) { return is_behind(each); })) return false;
-  const std::shared_ptr<Barrier> barrier = std::exchange(barrier_, nullptr);
+  reached_ = std::exchange(barrier_, nullptr);
+  Barrier& barrier = *reached_;
   KEYFOLD_ASSERT(
       std::ranges::all_of(downstream_first_,
-                          [&](const auto& each) { return each.stage->closed_step() == barrier->timeline.closed_step; }),
+                          [&](const auto& each) { return each.stage->closed_step() == barrier.timeline.closed_step; }),
       "at a barrier, every stage has closed the same step");
-  if (barrier->saves) {
-    const Stopwatch watch;
-    for (const ScheduledStage& each : downstream_first_) each.stage->save(barrier->saves_everything);
-    for (ReplayFilter& replays : replays_) replays.save(barrier->saves_everything);
-    context_.run.stats.charge(context_.stats.worker.front().save_ns, "save", watch);
-  }
-  if (--barrier->shards_to_come == 0) context_.run.on_barrier(barrier);
+  has_saved_ = !barrier.saves;
+  if (barrier.saves) pause_.emplace();
+  barrier.changed_bytes += store_.changed_bytes();
+  for (const ReplayFilter& replays : replays_) barrier.replay_bytes += replays.saved_bytes();
+  if (--barrier.shards_to_come > 0) return true;
+  barrier.saves ? begin_checkpoint(barrier) : context_.run.on_barrier(reached_);
   return true;
 }
 
+void Shard::begin_checkpoint(Barrier& barrier) const {
+  constexpr std::uint64_t kMaxLoggedBytes = std::uint64_t{16} << 20;
+  const RunContext& run = context_.run;
+  barrier.saving = run.checkpointer->begin(
+      {.live_bytes = barrier.replay_bytes + run.stats.total(&ShardStats::tables, &TableStats::saved_bytes) +
+                     run.stats.total(&ShardStats::views, &ViewStats::saved_bytes),
+       .may_pause = barrier.may_pause,
+       .is_spilled = run.budget.has_spilled(),
+       .needs_snapshot = run.budget.has_unlogged_writes() || barrier.changed_bytes > kMaxLoggedBytes});
+  barrier.phase = Barrier::Phase::kSaving;
+  wake_all();
+}
+
+std::optional<Turn> Shard::pass_barrier() {
+  const Barrier::Phase phase = reached_->phase;
+  if (phase == Barrier::Phase::kSaving && !std::exchange(has_saved_, true)) {
+    save(*reached_);
+    if (--reached_->shards_to_save == 0) context_.run.on_barrier(reached_);
+    return Turn::kWorked;
+  }
+  // In an open window, other shards' tables may need this one's operators to take their changes.
+  if (phase == Barrier::Phase::kArriving) return std::nullopt;
+  if (phase == Barrier::Phase::kSaving) return Turn::kIdle;
+  if (phase == Barrier::Phase::kReleased && held_.size_bytes() >= 2 * context_.run.backlog_limit_bytes) {
+    if (!pause_) pause_.emplace();
+    return Turn::kIdle;
+  }
+  end_pause();
+  context_.writer = phase == Barrier::Phase::kReleased ? &held_ : writer_.get();
+  if (phase == Barrier::Phase::kReleased) return std::nullopt;
+  reached_.reset();
+  if (held_.size_bytes() == 0) return std::nullopt;
+  const Stopwatch watch;
+  held_.pass_to(*writer_);
+  writer_->flush();
+  charge({nullptr, &context_.stats.worker.front().view_ns, "view", {}}, watch);
+  return Turn::kWorked;
+}
+
+void Shard::end_pause() {
+  if (!pause_) return;
+  Counter& longest = context_.stats.worker.front().longest_pause_ns;
+  longest.set(std::max(longest.get(), pause_->elapsed_ns()));
+  pause_.reset();
+}
+
+void Shard::save(Barrier& barrier) {
+  if (barrier.saving == Saving::kSnapshot && !store_.is_spilled()) spill();
+  const Stopwatch watch;
+  Save save{barrier.saving, static_cast<std::int64_t>(context_.run.backlog_limit_bytes / 4)};
+  store_.begin_checkpoint(barrier.saving);
+  for (const ScheduledStage& each : downstream_first_) each.stage->save(save);
+  for (ReplayFilter& replays : replays_) replays.save(save);
+  if (store_.is_spilled()) {
+    ByteBuffer value;
+    put_bytes(value, {});
+    Serializer serializer(store_, value);
+    transfer(serializer);
+    store_.put(store_.prefix({Owner::Kind::kShard}), value.view());
+  }
+  store_.end_checkpoint();
+  if (!save.is_copy_whole) barrier.is_copy_whole = false;
+  context_.run.stats.charge(context_.stats.worker.front().save_ns, "save", watch);
+}
+
+void Shard::spill() {
+  const Stopwatch watch;
+  MemoryBudget& budget = context_.run.budget;
+  spill_count_ = budget.spill_count();
+  if (!store_.is_spilled()) budget.set_has_unlogged_writes(true);
+  store_.note_spilled();
+  for (const ScheduledStage& each : downstream_first_) each.stage->spill();
+  for (ReplayFilter& replays : replays_) replays.spill();
+  store_.end_spill();
+  budget.report_spill();
+  if (context_.shard == 0) context_.run.stats.spills.add();
+  context_.run.stats.charge(context_.stats.worker.front().spill_ns, "spill", watch);
+}
+
+void Shard::resume_from_store() {
+  store_.note_spilled();
+  context_.run.budget.report_spill();
+  std::string value;
+  if (!store_.get(store_.prefix({Owner::Kind::kShard}), value)) throw std::runtime_error("the store lacks a worker's part");
+  WireReader fields(value);
+  fields.bytes();
+  Serializer serializer(store_, fields);
+  transfer(serializer);
+}
+
+void Shard::transfer(Serializer& serializer) {
+  for (const ScheduledStage& each : downstream_first_) serializer(*each.stage);
+  for (ReplayFilter& replays : replays_) serializer(replays);
+  serializer(store_.set_count());  // Last, since the others may make sets.
+}
+
+void Shard::wake_all() const {
+  for (std::uint32_t shard = 0; shard < context_.run.plan.shard_count; ++shard) context_.run.exchange.wake(shard);
+}
+
 void Shard::start_sequencing(const Timeline& start) {
-  sequencer_ = std::make_unique<Sequencer>(context_.run, start, replays_);
+  sequencer_ = std::make_unique<Sequencer>(context_.run, start, replays_, store_);
 }
 
 ReplayFilter& Shard::replay_filter(std::uint32_t source) { return replays_.at(source); }

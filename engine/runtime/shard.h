@@ -2,22 +2,22 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "engine/runtime/held_records.h"
 #include "engine/stages/stage.h"
+#include "engine/steps/replay_filter.h"
 
 namespace keyfold {
 
 class ChangeStage;
-class ReplayFilter;
 class RoundStage;
 class Sequencer;
 class UnitStage;
-
-// Decoded chunks go here to be put in order.
-inline constexpr std::uint32_t kSequencerShard = 0;
 
 class Shard {
  public:
@@ -36,6 +36,11 @@ class Shard {
   [[nodiscard]] bool has_pending_work() const;
   // A line for each stage that is behind.
   [[nodiscard]] std::string describe_waits() const;
+
+  // Between turns. Writes what has changed to the store, and forgets all that it holds.
+  void spill();
+  // Before the run. The store holds what a shard of this very plan left at a checkpoint.
+  void resume_from_store();
 
   // On kSequencerShard, before the run.
   void start_sequencing(const Timeline& start);
@@ -59,10 +64,19 @@ class Shard {
   [[nodiscard]] bool run_sequencer();
   [[nodiscard]] bool is_behind(const ScheduledStage& scheduled) const;
   [[nodiscard]] bool reach_barrier();
+  void begin_checkpoint(Barrier& barrier) const;
+  // Nothing if the stages may run.
+  [[nodiscard]] std::optional<Turn> pass_barrier();
+  void save(Barrier& barrier);
+  void end_pause();
+  void transfer(Serializer& serializer);
+  void wake_all() const;
 
   std::unique_ptr<RecordWriter> writer_;
+  HeldRecords held_;
+  ShardStore store_;
   ShardContext context_;
-  std::vector<ReplayFilter> replays_;  // By source. Only the sequencer has these.
+  std::deque<ReplayFilter> replays_;  // By source. Only the sequencer has these.
   std::unique_ptr<Sequencer> sequencer_;
   std::vector<std::unique_ptr<ChangeStage>> change_stages_;  // By operator; null for a unit or a plain feed's root.
   std::vector<std::unique_ptr<RoundStage>> tables_;
@@ -70,7 +84,11 @@ class Shard {
   std::vector<ScheduledStage> downstream_first_;
   std::size_t next_after_yield_ = 0;  // In `downstream_first_`; 0 if no stage has yielded.
   Step closed_step_ = kNoStep;        // By the latest round.
-  std::shared_ptr<Barrier> barrier_;
+  std::shared_ptr<Barrier> barrier_;  // That it is yet to reach.
+  std::shared_ptr<Barrier> reached_;  // Until that is committed.
+  bool has_saved_ = false;
+  std::optional<Stopwatch> pause_;
+  std::uint64_t spill_count_ = 0;
 };
 
 }  // namespace keyfold

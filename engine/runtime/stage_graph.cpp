@@ -3,7 +3,6 @@
 #include "engine/core/key_map.h"
 #include "engine/stages/round_driver.h"
 #include "engine/steps/replay_filter.h"
-#include "engine/steps/saved_entries.h"
 
 namespace keyfold {
 
@@ -13,74 +12,99 @@ StageGraph::StageGraph(const RunContext& run, Sink& sink) : run_(run), frontiers
 }
 
 void StageGraph::restore(std::string_view block) {
+  using Kind = Owner::Kind;
   const Plan& plan = run_.plan;
   WireReader entries(block);
-  const auto owner = static_cast<std::uint32_t>(entries.number());
-  if (const std::uint32_t source = owner - replay_owner(0); source < plan.source_names.size()) {
-    while (!entries.empty()) {
-      const std::string_view key = entries.bytes();
-      shard(kSequencerShard).replay_filter(source).restore(key, entries.bytes());
-    }
-    return;
-  }
-  if (owner / kFirstStampOwner == 1) {
-    restore_stamps(owner, entries);
-    return;
-  }
-  const std::uint32_t index = owner / 2;
-  const bool is_view = owner == view_owner(index);
-  if (index >= (is_view ? plan.views.size() : plan.tables.size()))
+  const Owner owner = Owner::of(entries.number());
+  const bool is_of_table = owner.kind != Kind::kView && owner.kind < Kind::kOperator && owner.index < plan.tables.size();
+  if (owner.kind == Kind::kStoreWrites) {
+    for_each_saved_entry(entries, [this](std::string_view key, std::string_view value) { run_.store.put(key, value); });
+  } else if (owner.kind == Kind::kReplays && owner.index < plan.source_names.size()) {
+    for_each_saved_entry(entries, [&](std::string_view key, std::string_view payload) {
+      shard(kSequencerShard).replay_filter(owner.index).restore(key, payload);
+    });
+  } else if (owner.kind == Kind::kView ? owner.index >= plan.views.size() : !is_of_table || owner.kind == Kind::kReplays) {
     throw std::runtime_error("a saved entry is of an unknown table or view");
-  const std::uint32_t partition_count = is_view ? plan.ledger_partition_count(index) : plan.partition_count_of(index);
-  std::vector<Stage*> stages;
-  stages.reserve(shards_.size());
-  for (const auto& each : shards_) stages.push_back(is_view ? &each->view_stage(index) : &each->table_stage(index));
-  while (!entries.empty()) {
-    const std::string_view key = entries.bytes();
-    if (key.size() > kMaxKeyBytes) throw std::runtime_error("a saved entry has too long a key");
-    const std::uint64_t hash = hash_of(key);
-    stages[owner_of(key, hash, partition_count, plan.shard_count)]->restore(key, hash, entries.bytes());
+  } else if ((owner.kind == Kind::kStamps || owner.kind == Kind::kTime) && !plan.tables[owner.index].has_stamps()) {
+    throw std::runtime_error("a saved entry has a version or time, but its table has none");
+  } else if (owner.kind == Kind::kTime) {
+    for (const auto& each : shards_) each->table_stage(owner.index).stamps()->restore_time(entries);
+  } else {
+    restore_entries(owner, entries);
   }
+  spill_if_due();
 }
 
-void StageGraph::restore_stamps(std::uint32_t owner, WireReader entries) {
+void StageGraph::restore_entries(Owner owner, WireReader entries) {
   const Plan& plan = run_.plan;
-  const std::uint32_t table = (owner - kFirstStampOwner) / 2;
-  if (table >= plan.tables.size() || !plan.tables[table].has_stamps())
-    throw std::runtime_error("a saved entry has a version or time, but its table has none");
-  if (owner == time_owner(table)) {
-    for (const auto& each : shards_) each->table_stage(table).stamps()->restore_time(entries);
-    return;
-  }
-  const std::uint32_t partition_count = plan.partition_count_of(table);
-  while (!entries.empty()) {
-    const std::string_view key = entries.bytes();
+  const bool is_view = owner.kind == Owner::Kind::kView;
+  const std::uint32_t partition_count =
+      is_view ? plan.ledger_partition_count(owner.index) : plan.partition_count_of(owner.index);
+  std::vector<Stage*> stages;
+  stages.reserve(shards_.size());
+  for (const auto& each : shards_)
+    stages.push_back(is_view ? &each->view_stage(owner.index) : &each->table_stage(owner.index));
+  for_each_saved_entry(entries, [&](std::string_view key, std::string_view payload) {
     if (key.size() > kMaxKeyBytes) throw std::runtime_error("a saved entry has too long a key");
     const std::uint64_t hash = hash_of(key);
-    const RoundStage& stage = shard(owner_of(key, hash, partition_count, plan.shard_count)).table_stage(table);
-    stage.stamps()->restore(key, hash, entries.bytes());
-  }
+    const std::uint32_t index = owner_of(key, hash, partition_count, plan.shard_count);
+    if (owner.kind == Owner::Kind::kStamps) {
+      shard(index).table_stage(owner.index).stamps()->restore(key, hash, payload);
+    } else {
+      stages[index]->restore(owner.kind, key, hash, payload);
+    }
+  });
 }
 
 void StageGraph::adopt(std::uint32_t view, Key key, Digest digest) {
   const Plan& plan = run_.plan;
   const std::uint32_t partition_count = plan.ledger_partition_count(view);
   shard(owner_of(key.bytes, hash_of(key.bytes), partition_count, plan.shard_count)).view_stage(view).adopt(key, digest);
+  spill_if_due();
 }
 
-void StageGraph::commit(const Barrier& barrier, std::span<const std::unique_ptr<Source>> sources) {
-  KEYFOLD_ASSERT(barrier.saves && barrier.shards_to_come == 0, "a checkpoint is committed after every shard has saved");
-  const Stopwatch watch;
+void StageGraph::resume_from_store() {
+  for (const auto& each : shards_) each->resume_from_store();
+}
+
+void StageGraph::spill_if_due() {
+  if (!run_.budget.report()) return;
+  for (const auto& each : shards_) each->spill();
+}
+
+Checkpoint StageGraph::release(Barrier& barrier, std::span<const std::unique_ptr<Source>> sources) {
   Checkpoint checkpoint{barrier.timeline};
-  for (const auto& source : sources) checkpoint.positions.push_back(source->position());
-  for (std::size_t table = 0; table < run_.plan.tables.size(); ++table) {
-    checkpoint.tables.push_back({run_.stats.total(&ShardStats::tables, table, &TableStats::keys),
-                                 run_.stats.total(&ShardStats::tables, table, &TableStats::saved_bytes)});
+  if (barrier.saves) {
+    KEYFOLD_ASSERT(barrier.shards_to_save == 0, "a checkpoint is sealed after every shard has saved");
+    for (const auto& source : sources) checkpoint.positions.push_back(source->position());
+    for (std::size_t table = 0; table < run_.plan.tables.size(); ++table) {
+      checkpoint.tables.push_back({run_.stats.total(&ShardStats::tables, table, &TableStats::keys),
+                                   run_.stats.total(&ShardStats::tables, table, &TableStats::saved_bytes)});
+    }
+    run_.checkpointer->seal(barrier.is_copy_whole);
+    if (barrier.saving == Saving::kSnapshot) run_.budget.set_has_unlogged_writes(false);
   }
-  run_.checkpointer->commit(checkpoint);
-  for (const auto& source : sources) source->note_committed();
-  run_.stats.checkpoints.add();
-  run_.stats.charge(run_.stats.commit_ns, "commit", watch);
+  advance(barrier, Barrier::Phase::kReleased);
+  return checkpoint;
+}
+
+void StageGraph::commit(Barrier& barrier, const Checkpoint& checkpoint,
+                        std::span<const std::unique_ptr<Source>> sources) {
+  if (barrier.saves) {
+    const Stopwatch watch;
+    run_.checkpointer->commit(checkpoint);
+    for (std::size_t source = 0; source < sources.size(); ++source)
+      sources[source]->note_committed(checkpoint.positions[source].bytes);
+    run_.stats.checkpoints.add();
+    run_.stats.charge(run_.stats.commit_ns, "commit", watch);
+  }
+  advance(barrier, Barrier::Phase::kCommitted);
+}
+
+void StageGraph::advance(Barrier& barrier, Barrier::Phase phase) const {
+  if (barrier.is_final) return;
+  barrier.phase = phase;
+  for (std::uint32_t index = 0; index < shards_.size(); ++index) run_.exchange.wake(index);
 }
 
 std::string StageGraph::describe_stall() const {

@@ -1,4 +1,4 @@
-// All the shards of a run, and what is done to them as a whole. None of it may overlap with a stage's turn.
+// All the shards of a run, and what is done to them as a whole. Only commit() may overlap with a stage's turn.
 #pragma once
 
 #include <memory>
@@ -22,14 +22,20 @@ class StageGraph {
   void restore(std::string_view block);
   void adopt(std::uint32_t view, Key key, Digest digest);
 
-  // Once every shard has reached a barrier that saves.
-  void commit(const Barrier& barrier, std::span<const std::unique_ptr<Source>> sources);
+  void resume_from_store();
+
+  // Once every shard is done with a barrier, these two come in turn. The stages go on after the first, unless the barrier
+  // is final.
+  [[nodiscard]] Checkpoint release(Barrier& barrier, std::span<const std::unique_ptr<Source>> sources);
+  void commit(Barrier& barrier, const Checkpoint& checkpoint, std::span<const std::unique_ptr<Source>> sources);
 
   // What each stage waits for, as the message that ends the run.
   [[nodiscard]] std::string describe_stall() const;
 
  private:
-  void restore_stamps(std::uint32_t owner, WireReader entries);
+  void restore_entries(Owner owner, WireReader entries);
+  void spill_if_due();
+  void advance(Barrier& barrier, Barrier::Phase phase) const;
 
   const RunContext& run_;
   const Frontiers frontiers_;

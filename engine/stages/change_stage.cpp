@@ -6,6 +6,7 @@ namespace keyfold {
 
 ChangeStage::ChangeStage(const ShardContext& context, std::uint32_t index)
     : context_(context),
+      index_(index),
       plan_(context.run.plan.operators[index]),
       stats_(context.stats.operators[index]),
       outbox_(context),
@@ -23,7 +24,7 @@ Turn ChangeStage::run() {
     closed_upstream_ = gate_.release(ready_);
     next_ = 0;
   }
-  WorkBudget budget(context_.run.turn_budget);
+  WorkBudget budget = context_.turn_budget();
   for (; next_ < ready_.size(); ++next_, budget.spend()) {
     Change& change = ready_[next_];
     if (change.step != open_step_) {

@@ -10,6 +10,7 @@
 #include "engine/stages/outbox.h"
 #include "engine/stages/stage.h"
 #include "engine/stages/step_gate.h"
+#include "engine/state/state_map.h"
 
 namespace keyfold {
 
@@ -36,7 +37,11 @@ class ChangeStage : public Stage {
   // Called only for steps that had changes. False, with the budget spent, to be called again.
   [[nodiscard]] virtual bool close_step(Step step, WorkBudget& budget) = 0;
 
-  // For a KeyMap by match value.
+  [[nodiscard]] std::string store_prefix(std::uint16_t part = 0) const {
+    return context_.store.prefix({Owner::Kind::kOperator, index_}, part);
+  }
+
+  // For a StateMap by match value.
   template <class Groups>
   static void prefetch_groups(const Groups& groups, LookAhead<Change> ahead) {
     ahead.by(3, [&](const Change& change) { groups.prefetch_slot(change.match_hash); });
@@ -47,6 +52,7 @@ class ChangeStage : public Stage {
   }
 
   const ShardContext& context_;
+  const std::uint32_t index_;
   const OperatorPlan& plan_;
   OperatorStats& stats_;
   Outbox outbox_;

@@ -9,18 +9,23 @@ DocumentStage::DocumentStage(const ShardContext& context, std::uint32_t index)
       rows_(plan_.inputs.front()),
       match_parts_(parent_match_parts(context.run.plan, plan_)),
       program_(make_program(0)),
-      documents_(match_parts_.size(),
+      documents_(context.store,
+                 context.run.plan.is_root(index) ? context.store.prefix({Owner::Kind::kView, plan_.view}, kNumberedPart)
+                                                 : store_prefix(),
+                 match_parts_.size(),
                  !context.run.plan.is_root(index) || context.run.plan.views[plan_.view].envelope == Envelope::kDiff),
       sender_(context, outbox_, {false, index}),
-      touched_(context.run.turn_budget) {
+      touched_(context.run.turn_budget),
+      spilled_touches_(context.store) {
   const Plan& plan = context.run.plan;
+  std::optional<PartIndex> key_part;
   for (const Edge& edge : plan_.inputs) {
     if (edge.from.is_table) continue;
     const OperatorPlan& producer = plan.operators[edge.from.index];
     if (!program_ && edge.role == Edge::Role::kFragments) joins_.push_back(&producer);
-    if (producer.kind == OperatorPlan::Kind::kKey) has_key_in_match_ = true;
+    if (producer.kind == OperatorPlan::Kind::kKey) key_part = rows_.match;
   }
-  if (plan.is_root(index)) root_ = std::make_unique<RootDocuments>(context, plan_.view, documents_);
+  if (plan.is_root(index)) root_ = std::make_unique<RootDocuments>(context, plan_.view, documents_, key_part);
 }
 
 void DocumentStage::prefetch(LookAhead<Change> ahead) const {
@@ -29,100 +34,135 @@ void DocumentStage::prefetch(LookAhead<Change> ahead) const {
     change.row.prefetch();
     documents_.prefetch_rows(change.id.number);
     // In a long step, most were touched long ago.
-    const std::uint32_t touch = change.id.number < documents_.size() ? documents_[change.id.number].touch : 0;
-    if (touch != 0) prefetch_line_to_write(&touched_[touch - 1]);
+    const Document* document = documents_.peek(change.id.number);
+    if (document != nullptr && document->touch.is_in_memory()) prefetch_line_to_write(&touched_[document->touch.place - 1]);
   });
 }
 
 bool DocumentStage::apply(Change& change, WorkBudget& /*budget*/) {
   if (change.kind == Change::Kind::kSetRow) {
-    touch(change.id.number, change.ordinal);
-    set_row(change.id.number, std::move(change.row));
+    set_row(change.id.number, touch(change.id.number, change.ordinal), std::move(change.row));
   } else if (change.kind == Change::Kind::kSetFragment) {
-    KEYFOLD_ASSERT(change.id.shard == context_.shard && change.id.number < documents_.size() &&
-                       documents_[change.id.number].is_live,
+    const Document& document = touch(change.id.number, change.ordinal);
+    KEYFOLD_ASSERT(change.id.shard == context_.shard && document.is_live,
                    "a join answers only for a row that has reached its document");
-    touch(change.id.number, change.ordinal);
-    documents_.fragments(change.id.number)[change.input - 1] = std::move(change.row);
-  } else if (!root_) {
-    pass_on_command(change);
+    documents_.fragments(document)[change.input - 1] = std::move(change.row);
+  } else if (root_) {
+    execute(change);
   } else if (change.kind == Change::Kind::kDeleteKey) {
-    root_->delete_key(change.row.key());
-  } else if (change.kind == Change::Kind::kPrune) {
-    root_->prune();
+    sender_.send_deleted_key(change.step, change.row);
+  } else {
+    sender_.send_command(change.step, change.kind);
   }
   return true;
 }
 
-void DocumentStage::pass_on_command(const Change& command) {
-  if (command.kind == Change::Kind::kDeleteKey) {
-    sender_.send_deleted_key(command.step, command.row);
-  } else {
-    sender_.send_command(command.step, command.kind);
-  }
+void DocumentStage::execute(const Change& command) {
+  if (command.kind == Change::Kind::kDeleteKey) root_->delete_key(command.row.key());
+  if (command.kind == Change::Kind::kPrune) root_->prune();
+  if (command.kind == Change::Kind::kWithhold) is_withheld_ = true;
+  if (command.kind == Change::Kind::kRelease && std::exchange(is_withheld_, false)) next_to_release_ = 0;
 }
 
-void DocumentStage::touch(std::uint32_t number, std::uint64_t ordinal) {
-  documents_.grow_to(std::size_t{number} + 1);
-  Document& document = documents_[number];
-  if (document.touch == 0) {
-    document.touch = static_cast<std::uint32_t>(touched_.size() + 1);
-    touched_.push({ordinal, document.touch, number});
-  } else {
-    touched_[document.touch - 1].ordinal = std::min(touched_[document.touch - 1].ordinal, ordinal);
+DocumentStage::Document& DocumentStage::touch(std::uint32_t number, std::uint64_t ordinal) {
+  Document& document = documents_.at(number);
+  if (document.touch.place == 0) {
+    document.touch.place = static_cast<std::uint32_t>(touched_.size() + 1);
+    touched_.push({ordinal, document.touch.place, number});
+  } else if (document.touch.is_in_memory()) {
+    std::uint64_t& least = touched_[document.touch.place - 1].ordinal;
+    least = std::min(least, ordinal);
   }
+  return document;
 }
 
-void DocumentStage::set_row(std::uint32_t number, Row row) {
-  Document& document = documents_[number];
+void DocumentStage::set_row(std::uint32_t number, Document& document, Row row) {
   for (std::size_t join = 0; join < match_parts_.size(); ++join) {
     const PartIndex part = match_parts_[join];
-    if (part_or_nothing(document.row, part) != part_or_nothing(row, part)) documents_.fragments(number)[join] = {};
+    if (part_or_nothing(document.row, part) != part_or_nothing(row, part)) documents_.fragments(document)[join] = {};
   }
-  if (root_ && !document.row) root_->add_row(number, key_of(row));
+  if (root_ && !document.row) root_->add_row(number, document, root_->key_of(row));
   document.is_live = static_cast<bool>(row);
   if (row) document.row = std::move(row);
 }
 
 bool DocumentStage::close_step(Step step, WorkBudget& budget) {
-  const bool is_rendered = touched_.drain(budget, [&](std::span<const Touch> upcoming) {
+  const auto render_spilled = [&](std::string_view /*key*/, const Touch& touch) {
+    render(touch.number, touch.ordinal, step, budget);
+    return true;
+  };
+  const auto render_first = [&](std::span<const Touch> upcoming) {
     // What a long step touched has left the cache.
     if (upcoming.size() > 6) documents_.prefetch_rows(upcoming[6].number);
-    const Touch& touch = upcoming.front();
-    Document& document = documents_[touch.number];
-    KEYFOLD_ASSERT(document.touch == touch.place, "a step renders each document once");
-    if (root_) {
-      const std::string_view text = render_text(touch.number);
-      root_->publish(touch.number, key_of(document.row), text, step);
-      budget.spend_bytes(text.size());
-    } else {
-      Row row = render_row(touch.number);
-      budget.spend_bytes(row.size_bytes());
-      send_up(touch, std::move(row), step);
-    }
-    document.touch = 0;
-    if (!document.is_live) document.row = {};
-  });
-  if (is_rendered) sender_.close_step();
-  return is_rendered && (!root_ || root_->close_step(step, budget));
+    render(upcoming.front().number, upcoming.front().ordinal, step, budget);
+  };
+  if ((!spilled_touches_.empty() && !spilled_touches_.drain(budget, render_spilled)) ||
+      !touched_.drain(budget, render_first))
+    return false;
+  sender_.close_step();
+  if (!root_ || is_withheld_) return true;
+  return (!next_to_release_ || release_all(step, budget)) && root_->close_step(step, budget);
 }
 
-void DocumentStage::save(bool is_full) {
-  if (root_) root_->save(is_full, [this](std::uint32_t number) { return key_of(documents_[number].row); });
+void DocumentStage::render(std::uint32_t number, std::uint64_t ordinal, Step step, WorkBudget& budget) {
+  Document& document = documents_.at(number);
+  KEYFOLD_ASSERT(document.touch.place != 0, "a step renders each document once");
+  if (!root_) {
+    Row row = render_row(document);
+    budget.spend_bytes(row.size_bytes());
+    send_up({step, ordinal}, number, document, std::move(row));
+  } else if (!is_withheld_ && !next_to_release_) {
+    const std::string_view text = render_text(document);
+    root_->publish(number, document, text, step);
+    budget.spend_bytes(text.size());
+  } else if (!document.is_live) {
+    root_->abandon(document);
+  }
+  document.touch = {};
+  if (!document.is_live) document.row = {};
 }
 
-std::string_view DocumentStage::render_text(std::uint32_t number) {
-  if (!program_ || !documents_[number].is_live) return splice(number);
-  const RowParts parts = program_->run(documents_[number].row, documents_.fragments(number));
+bool DocumentStage::release_all(Step step, WorkBudget& budget) {
+  const auto publish = [&](std::size_t number) {
+    Document& document = documents_.at(static_cast<std::uint32_t>(number));
+    if (!document.is_live) return;
+    const std::string_view text = render_text(document);
+    root_->publish(static_cast<std::uint32_t>(number), document, text, step);
+    budget.spend_bytes(text.size());
+  };
+  if (next_to_release_ && !budget.walk(*next_to_release_, documents_.size(), publish)) return false;
+  next_to_release_.reset();
+  return true;
+}
+
+void DocumentStage::save(Save& save) {
+  if (root_) root_->save(save);
+  if (context_.store.is_spilled()) documents_.write_back();
+}
+
+void DocumentStage::spill() {
+  touched_.take_all([this](const Touch& touch) { spilled_touches_.push({}, touch); });
+  documents_.spill();
+  if (root_) root_->spill();
+}
+
+void DocumentStage::transfer(Serializer& serializer) {
+  serializer(documents_);
+  if (root_) serializer(*root_);
+}
+
+std::string_view DocumentStage::render_text(const Document& document) {
+  if (!program_ || !document.is_live) return splice(document);
+  const RowParts parts = program_->run(document.row, documents_.fragments(document));
   return parts.empty() ? std::string_view() : parts[kValuePart];
 }
 
-Row DocumentStage::render_row(std::uint32_t number) {
-  const Row& row = documents_[number].row;
+Row DocumentStage::render_row(const Document& document) {
+  const Row& row = document.row;
   RowParts parts;
-  if (program_ && documents_[number].is_live) {
-    parts = program_->run(row, documents_.fragments(number));
-  } else if (const std::string_view text = splice(number); !text.empty()) {
+  if (program_ && document.is_live) {
+    parts = program_->run(row, documents_.fragments(document));
+  } else if (const std::string_view text = splice(document); !text.empty()) {
     parts_.assign({{}, text});
     for (const PartIndex part : plan_.passed_parts) parts_.push_back(row.part(part));
     parts = parts_;
@@ -132,8 +172,7 @@ Row DocumentStage::render_row(std::uint32_t number) {
   return {parts, row.key().is_json};
 }
 
-std::string_view DocumentStage::splice(std::uint32_t number) {
-  const Document& document = documents_[number];
+std::string_view DocumentStage::splice(const Document& document) {
   if (!document.is_live) return {};
   const std::string_view body = document.row.part_or_value(rows_.body);
   if (joins_.empty()) return body;
@@ -142,7 +181,7 @@ std::string_view DocumentStage::splice(std::uint32_t number) {
   text_.append(body.substr(0, body.size() - 1));
   for (std::size_t index = 0; index < joins_.size(); ++index) {
     const OperatorPlan& join = *joins_[index];
-    const Row& matches = documents_.fragments(number)[index];
+    const Row& matches = documents_.fragments(document)[index];
     if (!matches && join.nesting.is_required) return {};
     if (!matches && join.fold != OperatorPlan::Fold::kArray) continue;
     if (text_.size() > 1) text_.append(',');
@@ -154,12 +193,12 @@ std::string_view DocumentStage::splice(std::uint32_t number) {
   return text_.view();
 }
 
-void DocumentStage::send_up(const Touch& touch, Row row, Step step) {
-  Row& published = documents_.result(touch.number);
+void DocumentStage::send_up(RowSender::Cause cause, std::uint32_t number, const Document& document, Row row) {
+  Row& published = documents_.result(document);
   if (!row && !published) {
-    sender_.send_deleted_key(step, documents_[touch.number].row);
+    sender_.send_deleted_key(cause.step, document.row);
   } else if (!row.has_same_parts(published)) {
-    sender_.replace({step, touch.ordinal}, touch.number, published, row);
+    sender_.replace(cause, number, published, row);
     published = std::move(row);
   }
 }

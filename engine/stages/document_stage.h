@@ -24,12 +24,14 @@ class DocumentStage final : public ChangeStage {
  public:
   DocumentStage(const ShardContext& context, std::uint32_t index);
 
-  // These three only at a root.
+  // These two only at a root.
   void adopt(Key key, Digest digest) override { root_->adopt(key, digest); }
-  void restore(std::string_view key, std::uint64_t hash, std::string_view payload) override {
+  void restore(Owner::Kind /*kind*/, std::string_view key, std::uint64_t hash, std::string_view payload) override {
     root_->restore(key, hash, payload);
   }
-  void save(bool is_full) override;
+  void save(Save& save) override;
+  void spill() override;
+  void transfer(Serializer& serializer) override;
 
  private:
   using Document = DocumentStore::Document;
@@ -45,22 +47,20 @@ class DocumentStage final : public ChangeStage {
   [[nodiscard]] bool apply(Change& change, WorkBudget& budget) override;
   [[nodiscard]] bool close_step(Step step, WorkBudget& budget) override;
 
-  void touch(std::uint32_t number, std::uint64_t ordinal);
-  void set_row(std::uint32_t number, Row row);
-  void pass_on_command(const Change& command);
-  [[nodiscard]] Key key_of(const Row& row) const {
-    return has_key_in_match_ ? key_in_match(row.part(rows_.match)) : row.key();
-  }
+  Document& touch(std::uint32_t number, std::uint64_t ordinal);
+  void set_row(std::uint32_t number, Document& document, Row row);
+  void execute(const Change& command);
+  void render(std::uint32_t number, std::uint64_t ordinal, Step step, WorkBudget& budget);
+  [[nodiscard]] bool release_all(Step step, WorkBudget& budget);
   // These two are empty if the row is gone or left out. The first is for a root, and the second for the others.
-  [[nodiscard]] std::string_view render_text(std::uint32_t number);
-  [[nodiscard]] Row render_row(std::uint32_t number);
-  [[nodiscard]] std::string_view splice(std::uint32_t number);
-  void send_up(const Touch& touch, Row row, Step step);
+  [[nodiscard]] std::string_view render_text(const Document& document);
+  [[nodiscard]] Row render_row(const Document& document);
+  [[nodiscard]] std::string_view splice(const Document& document);
+  void send_up(RowSender::Cause cause, std::uint32_t number, const Document& document, Row row);
 
   const Edge& rows_;
   const std::vector<PartIndex> match_parts_;  // By join.
   std::vector<const OperatorPlan*> joins_;    // Those that it splices in.
-  bool has_key_in_match_ = false;             // Its rows come from a kKey.
   std::unique_ptr<RowProgram> program_;       // May be null.
   DocumentStore documents_;
   std::unique_ptr<RootDocuments> root_;  // At a root.
@@ -68,6 +68,9 @@ class DocumentStage final : public ChangeStage {
   std::vector<std::string_view> parts_;
 
   SortedQueue<Touch> touched_;
+  TapeQueue<Touch> spilled_touches_;
+  bool is_withheld_ = false;
+  std::optional<std::size_t> next_to_release_;  // While documents that were withheld are owed.
   ByteBuffer text_;
 };
 

@@ -13,6 +13,9 @@
 
 namespace keyfold {
 
+// Decoded chunks go here to be put in order.
+inline constexpr std::uint32_t kSequencerShard = 0;
+
 // A stored row's stable name: its shard, and its number in that shard's table.
 struct RowId {
   std::uint32_t shard = 0;
@@ -32,6 +35,8 @@ struct Change {
     kDeleteKey,     // To a root document stage: a source has deleted or hidden `row`'s key, which the table lacks.
     kPrune,         // To a root document stage.
     kCloseStep,     // To a root document stage: close this step even if nothing else comes.
+    kWithhold,      // To a root document stage: send nothing from this step on,
+    kRelease,       // until this one.
   };
   Step step = kNoStep;
   std::uint64_t ordinal = 0;  // Of the op behind it: orders a step's records.

@@ -66,8 +66,14 @@ class ExpiryQueue {
     std::erase_if(heap_, std::not_fn(is_wanted));
     std::ranges::sort(heap_);
     rising_.assign(heap_.begin(), std::ranges::unique(heap_).begin());
-    heap_ = {};
+    release_memory(heap_);
     find_earliest();
+  }
+
+  // In no order.
+  [[nodiscard]] CountedVector<Item> take_all() {
+    std::ranges::copy(rising_, std::back_inserter(heap_));
+    return std::exchange(*this, {}).heap_;
   }
 
  private:
@@ -76,8 +82,8 @@ class ExpiryQueue {
     if (!heap_.empty()) earliest_ = std::min(earliest_, heap_.front().time);
   }
 
-  std::deque<Item> rising_;
-  std::vector<Item> heap_;
+  std::deque<Item, Counting<Item>> rising_;
+  CountedVector<Item> heap_;
   EventTime earliest_ = std::numeric_limits<EventTime>::max();
 };
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "engine/core/assert.h"
-#include "engine/core/small_set.h"
 #include "engine/plan.h"
+#include "engine/state/small_set.h"
 
 namespace keyfold {
 
@@ -19,6 +19,11 @@ class Folder {
     bool operator()(const Row& left, const Row& right) const {
       const int order = left.part(sort_part).compare(right.part(sort_part));
       return order != 0 ? order < 0 : left.part(kKeyPart) < right.part(kKeyPart);
+    }
+    [[nodiscard]] std::string bytes_of(const Row& row) const {
+      std::string order;
+      append_order_prefix(order, row.part(sort_part));
+      return order.append(row.part(kKeyPart));
     }
   };
   struct IsNoRow {
@@ -56,7 +61,10 @@ class Folder {
   // One of the children, or a row that has only a value. No row if there are no children.
   [[nodiscard]] Row fold(const Children& children) {
     if (children.empty()) return {};
-    return plan_.fold == OperatorPlan::Fold::kLast ? children.rows.last().share() : fold_otherwise(children);
+    if (plan_.fold != OperatorPlan::Fold::kLast) return fold_otherwise(children);
+    Row last;
+    children.rows.visit_last([&last](const Row& child) { last = child.share(); });
+    return last;
   }
   // For two results of fold().
   [[nodiscard]] bool is_same(const Row& left, const Row& right) const {
@@ -64,6 +72,9 @@ class Folder {
     const bool are_scanned = edge_.is_computed && left.part_count() > edge_.body && right.part_count() > edge_.body;
     return are_scanned ? edge_.has_same_body(left, right) : left.value() == right.value();
   }
+
+  // `folded` is often the only child, and is then stored once.
+  void transfer(Children& children, Row& folded, Serializer& serializer);
 
  private:
   [[nodiscard]] Row fold_otherwise(const Children& children);

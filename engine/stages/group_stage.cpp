@@ -8,7 +8,20 @@ GroupStage::GroupStage(const ShardContext& context, std::uint32_t index)
     : ChangeStage(context, index),
       folder_(plan_),
       program_(make_program(0)),
-      sender_(context, outbox_, {false, index}) {}
+      sender_(context, outbox_, {false, index}),
+      groups_(context.store, store_prefix(), {.transfer = [this](Ref ref, Serializer& serializer) {
+        Group& group = groups_.entry(ref);
+        folder_.transfer(group.children, group.published, serializer);
+        serializer(group.number, group.touch);
+      }}),
+      numbers_(context.store, store_prefix(1)),
+      touched_(context.store) {}
+
+void GroupStage::spill() {
+  touched_.spill(groups_);
+  groups_.spill();
+  numbers_.spill();
+}
 
 void GroupStage::prefetch(LookAhead<Change> ahead) const {
   prefetch_groups(groups_, ahead);
@@ -23,12 +36,8 @@ void GroupStage::prefetch(LookAhead<Change> ahead) const {
 bool GroupStage::apply(Change& change, WorkBudget& /*budget*/) {
   const Ref ref = groups_.find_or_insert(change.row.part(folder_.match_part()), change.match_hash);
   Group& group = groups_.entry(ref);
-  if (group.touch == 0) {
-    touched_.push_back({ref, change.ordinal});
-    group.touch = static_cast<std::uint32_t>(touched_.size());
-  }
-  std::uint64_t& ordinal = touched_[group.touch - 1].ordinal;
-  ordinal = std::min(ordinal, change.ordinal);
+  touched_.touch(group.touch, ref, change.ordinal);
+  if (group.number == 0) group.number = numbers_.take();
   if (change.kind == Change::Kind::kPutChild) {
     folder_.put(group.children, std::move(change.row));
   } else {
@@ -38,28 +47,21 @@ bool GroupStage::apply(Change& change, WorkBudget& /*budget*/) {
 }
 
 bool GroupStage::close_step(Step step, WorkBudget& budget) {
-  const auto publish = [&](std::size_t index) {
-    Group& group = groups_.entry(touched_[index].group);
-    Row row = row_of(touched_[index].group);
-    if ((!row && !group.published) || row.has_same_parts(group.published)) return;
-    if (group.number == 0) group.number = numbers_.take();
-    budget.spend_bytes(row.size_bytes());
-    sender_.replace({step, touched_[index].ordinal}, group.number, group.published, row);
-    group.published = std::move(row);
-  };
-  const auto clear = [this](std::size_t index) {
-    Group& group = groups_.entry(touched_[index].group);
-    group.touch = 0;
-    if (!group.children.empty()) return;
-    if (group.number != 0) numbers_.give_back(group.number);
-    groups_.erase(touched_[index].group);
-  };
-  if (!budget.walk(published_count_, touched_.size(), publish) || !budget.walk(cleared_count_, touched_.size(), clear))
-    return false;
-  sender_.close_step();
-  touched_.clear();
-  published_count_ = cleared_count_ = 0;
-  return true;
+  const bool is_done = touched_.drain(groups_, budget, [&](const Touch& touch) {
+    Group& group = groups_.entry(touch.ref);
+    if (Row row = row_of(touch.ref); (row || group.published) && !row.has_same_parts(group.published)) {
+      budget.spend_bytes(row.size_bytes());
+      sender_.replace({step, touch.ordinal}, group.number, group.published, row);
+      group.published = std::move(row);
+    }
+    group.touch = {};
+    if (!group.children.empty()) return true;
+    numbers_.give_back(group.number);
+    groups_.erase(touch.ref);
+    return true;
+  });
+  if (is_done) sender_.close_step();
+  return is_done;
 }
 
 Row GroupStage::row_of(Ref ref) {

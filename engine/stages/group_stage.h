@@ -10,19 +10,21 @@
 // brings a view's documents to the shards that own their keys.
 #pragma once
 
-#include <vector>
-
-#include "engine/core/key_map.h"
 #include "engine/stages/change_stage.h"
 #include "engine/stages/folder.h"
 #include "engine/stages/row_numbers.h"
 #include "engine/stages/row_sender.h"
+#include "engine/state/ref_queue.h"
 
 namespace keyfold {
 
 class GroupStage final : public ChangeStage {
  public:
   GroupStage(const ShardContext& context, std::uint32_t index);
+
+  void save(Save& save) override { groups_.save(save); }
+  void spill() override;
+  void transfer(Serializer& serializer) override { serializer(groups_, numbers_); }
 
  private:
   using Ref = Arena::Ref;
@@ -31,12 +33,8 @@ class GroupStage final : public ChangeStage {
     Folder::Children children;
     Row published;
     std::uint32_t number = 0;
-    std::uint32_t touch = 0;  // One more than its place in `touched_`, or 0.
+    TouchMark touch;
     std::uint16_t key_size = 0;
-  };
-  struct Touch {
-    Ref group;
-    std::uint64_t ordinal;
   };
 
   void prefetch(LookAhead<Change> ahead) const override;
@@ -48,11 +46,9 @@ class GroupStage final : public ChangeStage {
   Folder folder_;
   std::unique_ptr<RowProgram> program_;
   RowSender sender_;
-  KeyMap<Group> groups_;
+  StateMap<Group> groups_;
   RowNumbers numbers_;
-  std::vector<Touch> touched_;
-  std::size_t published_count_ = 0;
-  std::size_t cleared_count_ = 0;
+  TouchQueue touched_;
 };
 
 }  // namespace keyfold

@@ -15,7 +15,21 @@ JoinStage::JoinStage(const ShardContext& context, std::uint32_t index)
       folder_(plan_),
       parent_match_part_(plan_.inputs.front().match),
       use_(context.run.plan.uses_of({false, index}).front()),
-      route_(outbox_.add_route(use_)) {}
+      route_(outbox_.add_route(use_)),
+      groups_(context.store, store_prefix(), {.transfer = [this](Ref ref, Serializer& serializer) {
+        Group& group = groups_.entry(ref);
+        folder_.transfer(group.children, group.fragment, serializer);
+        group.parents.transfer(serializer, {});
+        serializer(group.touch, group.is_stale, group.has_new_fragment);
+      }}),
+      touched_(context.store),
+      added_parents_(context.store) {}
+
+void JoinStage::spill() {
+  touched_.spill(groups_);
+  added_parents_.spill(groups_);
+  groups_.spill();
+}
 
 void JoinStage::prefetch(LookAhead<Change> ahead) const {
   prefetch_groups(groups_, ahead);
@@ -25,7 +39,7 @@ void JoinStage::prefetch(LookAhead<Change> ahead) const {
     groups_.entry(ref).children.rows.sole().prefetch_to_count();
     groups_.entry(ref).fragment.prefetch_to_count();
     groups_.entry(ref).parents.prefetch();
-    if (const std::uint32_t touch = groups_.entry(ref).touch; touch != 0) prefetch_line_to_write(&touched_[touch - 1]);
+    touched_.prefetch(groups_.entry(ref).touch);
   });
 }
 
@@ -34,20 +48,14 @@ bool JoinStage::apply(Change& change, WorkBudget& /*budget*/) {
   const Ref ref =
       groups_.find_or_insert(change.row.part(is_parent ? parent_match_part_ : folder_.match_part()), change.match_hash);
   Group& group = groups_.entry(ref);
-  if (group.touch == 0) {
-    touched_.push_back({ref, kNoOrdinal});
-    group.touch = static_cast<std::uint32_t>(touched_.size());
-  }
-  if (!is_parent) {
-    group.is_stale = true;
-    std::uint64_t& ordinal = touched_[group.touch - 1].ordinal;
-    ordinal = std::min(ordinal, change.ordinal);
-  }
+  touched_.touch(group.touch, ref, is_parent ? kNoOrdinal : change.ordinal);
+  if (!is_parent) group.is_stale = true;
 
   if (change.kind == Change::Kind::kAddParent) {
     KEYFOLD_ASSERT(!group.parents.contains(change.id, {}), "a parent is added once");
     group.parents.put(change.id, {});
-    added_parents_.push_back({ref, change.id, change.ordinal});
+    // Without a fragment, any that it gets is new, and goes to all.
+    if (group.fragment) added_parents_.push({ref, change.id, change.ordinal});
   } else if (change.kind == Change::Kind::kRemoveParent) {
     KEYFOLD_ASSERT(group.parents.contains(change.id, {}), "a parent is removed from the group that it is in");
     group.parents.erase(change.id);
@@ -60,38 +68,25 @@ bool JoinStage::apply(Change& change, WorkBudget& /*budget*/) {
 }
 
 bool JoinStage::close_step(Step step, WorkBudget& budget) {
-  const auto answer = [&](std::size_t index) {
-    const AddedParent& added = added_parents_[index];
-    const Group& group = groups_.entry(added.group);
+  const auto answer = [&](const AddedParent& added) {
+    Group& group = groups_.entry(added.ref);
+    refresh(group);
     if (group.fragment && !group.has_new_fragment && group.parents.contains(added.parent, {}))
       send_fragment(added.parent, group.fragment, step, added.ordinal, 0);
+    return true;
   };
-  const auto clear = [this](std::size_t index) {
-    Group& group = groups_.entry(touched_[index].group);
-    group.touch = 0;
-    group.has_new_fragment = false;
-    if (group.parents.empty() && group.children.empty()) groups_.erase(touched_[index].group);
-  };
-  if (!refresh_groups(step, budget) || !budget.walk(closing_.answered_count, added_parents_.size(), answer) ||
-      !budget.walk(closing_.cleared_count, touched_.size(), clear)) {
-    return false;
-  }
-  touched_.clear();
-  added_parents_.clear();
-  closing_ = {};
-  return true;
-}
-
-bool JoinStage::refresh_groups(Step step, WorkBudget& budget) {
-  for (std::size_t& index = closing_.refreshed_count; index < touched_.size(); ++index, budget.spend()) {
-    if (budget.is_spent()) return false;
+  const auto close_group = [&](const Touch& touch) {
     // What a long step touched has left the cache.
-    if (index + 8 < touched_.size()) groups_.entry(touched_[index + 8].group).children.rows.sole().prefetch();
-    Group& group = groups_.entry(touched_[index].group);
+    if (const Touch* upcoming = touched_.upcoming(8)) groups_.entry(upcoming->ref).children.rows.sole().prefetch();
+    Group& group = groups_.entry(touch.ref);
     refresh(group);
-    if (group.has_new_fragment && !broadcast(group, step, touched_[index].ordinal, budget)) return false;
-  }
-  return true;
+    if (group.has_new_fragment && !broadcast(group, step, touch.ordinal, budget)) return false;
+    group.touch = {};
+    group.has_new_fragment = false;
+    if (group.parents.empty() && group.children.empty()) groups_.erase(touch.ref);
+    return true;
+  };
+  return added_parents_.drain(groups_, budget, answer) && touched_.drain(groups_, budget, close_group);
 }
 
 void JoinStage::refresh(Group& group) {
@@ -110,15 +105,15 @@ void JoinStage::refresh(Group& group) {
 
 bool JoinStage::broadcast(const Group& group, Step step, std::uint64_t ordinal, WorkBudget& budget) {
   // The parents share the fragment, so only the first one pays for it.
-  std::size_t new_bytes = IsNoId()(closing_.last_parent) ? group.fragment.size_bytes() : 0;
+  std::size_t new_bytes = IsNoId()(last_parent_) ? group.fragment.size_bytes() : 0;
   budget.spend_bytes(new_bytes);
-  const bool is_done = group.parents.for_each_after(closing_.last_parent, [&](RowId parent) {
+  const bool is_done = group.parents.for_each_after(RowId(last_parent_), [&](RowId parent) {
     send_fragment(parent, group.fragment, step, ordinal, std::exchange(new_bytes, 0));
-    closing_.last_parent = parent;
+    last_parent_ = parent;
     budget.spend();
     return !budget.is_spent();
   });
-  if (is_done) closing_.last_parent = {};
+  if (is_done) last_parent_ = {};
   return is_done;
 }
 

@@ -9,13 +9,9 @@
 //   step 3   put child p9 again, changed                 nothing, or the new array with `many`
 #pragma once
 
-#include <functional>
-#include <vector>
-
-#include "engine/core/key_map.h"
-#include "engine/core/small_set.h"
 #include "engine/stages/change_stage.h"
 #include "engine/stages/folder.h"
+#include "engine/state/ref_queue.h"
 
 namespace keyfold {
 
@@ -23,46 +19,45 @@ class JoinStage final : public ChangeStage {
  public:
   JoinStage(const ShardContext& context, std::uint32_t index);
 
+  void save(Save& save) override { groups_.save(save); }
+  void spill() override;
+  void transfer(Serializer& serializer) override { serializer(groups_); }
+
  private:
   using Ref = Arena::Ref;
 
   struct IsNoId {
     bool operator()(RowId id) const { return id.number == 0; }
   };
+  struct IdOrder {
+    bool operator()(RowId left, RowId right) const { return left < right; }
+    [[nodiscard]] static std::string bytes_of(RowId id) {
+      std::string order;
+      append_big_endian(order, (std::uint64_t{id.shard} << 32) | id.number);
+      return order;
+    }
+  };
 
   struct Group {
     Folder::Children children;
-    SmallSet<RowId, std::less<>, IsNoId> parents;
+    SmallSet<RowId, IdOrder, IsNoId> parents;
     Row fragment;             // What the parents were last told. Not kept up while there are none.
-    std::uint32_t touch = 0;  // One more than its place in `touched_`, or 0.
+    TouchMark touch;
     std::uint16_t key_size = 0;
     bool is_stale = false;          // The children changed after `fragment` was rendered.
     bool has_new_fragment = false;  // In the step that is closing.
   };
-  struct Touch {
-    Ref group;
-    std::uint64_t ordinal;  // Of the first change to its children.
-  };
   struct AddedParent {
-    Ref group;
+    Ref ref;
     RowId parent;
     std::uint64_t ordinal;
-  };
-
-  // How far the closing of a step has come.
-  struct Closing {
-    std::size_t refreshed_count = 0;
-    RowId last_parent;  // That was sent the next group's new fragment.
-    std::size_t answered_count = 0;
-    std::size_t cleared_count = 0;
   };
 
   void prefetch(LookAhead<Change> ahead) const override;
   [[nodiscard]] bool apply(Change& change, WorkBudget& budget) override;
   [[nodiscard]] bool close_step(Step step, WorkBudget& budget) override;
 
-  // The first two are false if they had to stop.
-  [[nodiscard]] bool refresh_groups(Step step, WorkBudget& budget);
+  // False if it had to stop.
   [[nodiscard]] bool broadcast(const Group& group, Step step, std::uint64_t ordinal, WorkBudget& budget);
   void refresh(Group& group);
   void send_fragment(RowId parent, const Row& fragment, Step step, std::uint64_t ordinal, std::size_t new_bytes);
@@ -71,10 +66,10 @@ class JoinStage final : public ChangeStage {
   const PartIndex parent_match_part_;
   const Use use_;  // By the parents' documents.
   Outbox::Route route_;
-  KeyMap<Group> groups_;
-  std::vector<Touch> touched_;
-  std::vector<AddedParent> added_parents_;
-  Closing closing_;
+  StateMap<Group> groups_;
+  TouchQueue touched_;  // With the ordinal of the first change to each one's children.
+  RefQueue<AddedParent> added_parents_;
+  RowId last_parent_;  // That was sent the new fragment of the group that is being closed.
 };
 
 }  // namespace keyfold

@@ -21,14 +21,21 @@ void report_fault(const ShardContext& context, std::uint32_t view, const QueryFa
   if (!context.run.plan.skips_bad_input) context.run.on_trouble(Trouble::kBadDocument);
 }
 
-Ledger::Ledger(const ShardContext& context, std::uint32_t view, SavedEntries& saved)
+Ledger::Ledger(const ShardContext& context, std::uint32_t view, OrphanForm form)
     : context_(context),
       view_(view),
       plan_(context.run.plan.views[view]),
       stats_(context.stats.views[view]),
       envelope_bytes_(plan_.envelope == Envelope::kDiff ? kMaxEnvelopeBytes : 0),
-      saved_(saved),
-      encoder_(plan_.make_encoder ? plan_.make_encoder() : nullptr) {}
+      form_(std::move(form)),
+      encoder_(plan_.make_encoder ? plan_.make_encoder() : nullptr),
+      orphans_(context.store, context.store.prefix(form_.owner, 1), make_codec()),
+      due_keys_(context.store) {}
+
+EntryCodec Ledger::make_codec() {
+  return {&form_.saved, [this](Ref ref, ByteBuffer& out) { form_.save(orphans_.entry(ref), out); },
+          [this](Ref ref, WireReader fields) { set_orphan(ref, form_.load(fields)); }};
+}
 
 bool Ledger::publish_encoded(Sent& sent, Key key, std::string_view text) {
   if (!text.empty() && is_fault(text)) {
@@ -50,7 +57,7 @@ bool Ledger::publish_encoded(Sent& sent, Key key, std::string_view text) {
     reject_large(key, text, size);
     return false;
   }
-  context_.writer.write(
+  context_.writer->write(
       {view_, kafka_partition(encoded.key, plan_.partition_count), key, text, sent.exists(), &encoded});
   (text.empty() ? stats_.tombstones : stats_.upserts).add();
   stats_.bytes.add(size);
@@ -91,67 +98,67 @@ void Ledger::reject_large(Key key, std::string_view text, std::size_t size_bytes
   if (!context_.run.plan.skips_bad_input) context_.run.on_trouble(Trouble::kBadDocument);
 }
 
-void Ledger::put_orphan(Key key, std::uint64_t hash, Sent sent, bool is_adopted) {
-  if (!sent.exists()) {
-    std::ignore = take_orphan(key.bytes, hash);
+void Ledger::put_orphan(std::string_view key, std::uint64_t hash, Orphan orphan) {
+  if (!orphan.sent.exists()) {
+    std::ignore = take_orphan(key, hash);
     return;
   }
-  if (!orphans_) orphans_ = std::make_unique<KeyMap<Orphan>>();
-  Orphan& orphan = orphans_->entry(orphans_->find_or_insert(key.bytes, hash));
-  text_bytes_ += sent.text.size_bytes() - orphan.sent.text.size_bytes();
-  orphan.sent = std::move(sent);
-  orphan.key_is_json = key.is_json;
-  orphan.is_adopted = is_adopted;
-  needs_scan_ = needs_scan_ || !is_adopted;
-  peak_orphan_count_ = std::max(peak_orphan_count_, orphans_->size());
+  const Ref ref = orphans_.find_or_insert(key, hash);
+  if (orphan.is_unsaved) orphans_.mark_dirty(ref);
+  needs_scan_ = needs_scan_ || !orphan.is_adopted;
+  set_orphan(ref, std::move(orphan));
+  peak_orphan_count_ = std::max<std::size_t>(peak_orphan_count_, orphans_.size());
+}
+
+void Ledger::set_orphan(Ref ref, Orphan orphan) {
+  Orphan& place = orphans_.entry(ref);
+  text_bytes_ += orphan.sent.text.size_bytes() - place.sent.text.size_bytes();
+  orphan.key_size = place.key_size;
+  place = std::move(orphan);
 }
 
 std::optional<Ledger::Orphan> Ledger::take_orphan(std::string_view key, std::uint64_t hash) {
-  const Ref ref = orphans_ ? orphans_->find(key, hash) : Arena::kNone;
+  const Ref ref = has_orphans() ? orphans_.find(key, hash) : Arena::kNone;
   if (ref == Arena::kNone) return std::nullopt;
-  KEYFOLD_ASSERT(next_slot_ == 0, "no row arrives while its step is closing");
-  Orphan orphan = std::move(orphans_->entry(ref));
+  Orphan orphan = std::move(orphans_.entry(ref));
+  orphan.is_unsaved = orphans_.is_dirty(ref);
   text_bytes_ -= orphan.sent.text.size_bytes();
-  orphans_->erase(ref);
-  if (orphans_->size() * 64 <= peak_orphan_count_) shrink_orphans();
+  orphans_.discard(ref);
+  // A map never gives memory back, and a few adopted keys may stay for good.
+  if (orphans_.size() * 64 <= peak_orphan_count_) {
+    orphans_.compact();
+    peak_orphan_count_ = orphans_.size();
+  }
   return orphan;
 }
 
-// A map never gives memory back, and a few adopted keys may stay for good.
-void Ledger::shrink_orphans() {
-  const std::unique_ptr<KeyMap<Orphan>> old = std::move(orphans_);
-  peak_orphan_count_ = old->size();
-  if (old->size() > 0) orphans_ = std::make_unique<KeyMap<Orphan>>();
-  old->for_each([&](Ref ref) {
-    orphans_->entry(orphans_->find_or_insert(old->key(ref), hash_of(old->key(ref)))) = std::move(old->entry(ref));
-  });
-}
-
-const Ledger::Orphan* Ledger::delete_orphan(std::string_view key) {
-  const Ref ref = orphans_ ? orphans_->find(key, hash_of(key)) : Arena::kNone;
-  if (ref == Arena::kNone || !std::exchange(orphans_->entry(ref).is_adopted, false)) return nullptr;
-  due_keys_.emplace_back(key);
-  return &orphans_->entry(ref);
+// A checkpoint may come before the step closes, and must remember the delete.
+void Ledger::delete_orphan(std::string_view key) {
+  const Ref ref = has_orphans() ? orphans_.find(key) : Arena::kNone;
+  if (ref == Arena::kNone || !std::exchange(orphans_.entry(ref).is_adopted, false)) return;
+  orphans_.mark_dirty(ref);
+  due_keys_.push(key);
 }
 
 bool Ledger::send_due_tombstones(Step step, WorkBudget& budget) {
   const auto list_if_due = [this](Ref ref) {
-    if (prunes_ || !orphans_->entry(ref).is_adopted) due_keys_.emplace_back(orphans_->key(ref));
+    if (prunes_ || !orphans_.entry(ref).is_adopted) due_keys_.push(orphans_.key(ref));
   };
-  if (needs_scan_ && orphans_ && !orphans_->scan(next_slot_, budget, list_if_due)) return false;
+  if (needs_scan_ && has_orphans() && !orphans_.scan(budget, list_if_due)) return false;
   needs_scan_ = prunes_ = false;
 
-  const bool is_done = budget.walk(next_due_, due_keys_.size(), [&](std::size_t index) {
-    const std::string& key = due_keys_[index];
+  return due_keys_.drain(budget, [&](std::string_view key, char /*item*/) {
     std::optional<Orphan> orphan = take_orphan(key, hash_of(key));
-    if (!orphan) return;
+    if (!orphan) return true;
     publish(orphan->sent, {key, orphan->key_is_json}, {}, {}, step);
-    if (saved_.is_on()) saved_.add(key, {});
+    form_.saved.erase(key);
+    return true;
   });
-  if (!is_done) return false;
-  due_keys_ = std::vector<std::string>();
-  next_due_ = 0;
-  return true;
+}
+
+void Ledger::spill() {
+  orphans_.spill();
+  text_bytes_ = 0;
 }
 
 }  // namespace keyfold

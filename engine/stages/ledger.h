@@ -10,14 +10,14 @@
 //   step 2   prune                  c: tombstone
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "engine/core/key_map.h"
 #include "engine/stages/stage.h"
-#include "engine/steps/saved_entries.h"
+#include "engine/state/state_map.h"
+#include "engine/state/tape_queue.h"
 
 namespace keyfold {
 
@@ -36,10 +36,17 @@ class Ledger {
     std::uint16_t key_size = 0;
     bool key_is_json = false;
     bool is_adopted = false;
+    bool is_unsaved = false;  // Only as take_orphan() gives it.
+  };
+  // Orphans are saved among the entries of the stage, in its form.
+  struct OrphanForm {
+    Owner owner;
+    SavedEntries& saved;
+    std::function<void(const Orphan&, ByteBuffer&)> save;
+    std::function<Orphan(WireReader)> load;
   };
 
-  // An orphan's tombstone also deletes its entry in `saved`.
-  Ledger(const ShardContext& context, std::uint32_t view, SavedEntries& saved);
+  Ledger(const ShardContext& context, std::uint32_t view, OrphanForm form);
 
   // Makes the topic hold `text` for the key, or nothing if it is empty, and updates `sent`. `digest` is the text's, or
   // zero. False if nothing was sent: the text is unchanged, or else too large or a fault, and to be tried again at its
@@ -72,13 +79,13 @@ class Ledger {
   void count_unchanged() { stats_.unchanged.add(); }
   [[nodiscard]] bool is_diff() const { return envelope_bytes_ != 0; }
 
-  // Before the run. One that holds no document takes an earlier one back.
-  void put_orphan(Key key, std::uint64_t hash, Sent sent, bool is_adopted);
-  [[nodiscard]] bool has_orphans() const { return orphans_ != nullptr; }
+  // One that holds no document takes an earlier one back.
+  void put_orphan(std::string_view key, std::uint64_t hash, Orphan orphan);
+  [[nodiscard]] bool has_orphans() const { return orphans_.size() > 0; }
   // For a row that has arrived.
   [[nodiscard]] std::optional<Orphan> take_orphan(std::string_view key, std::uint64_t hash);
-  // A source has deleted this key. Gives its orphan if that had been adopted, and no longer counts as such.
-  const Orphan* delete_orphan(std::string_view key);
+  // A source has deleted this key. Its orphan no longer counts as adopted.
+  void delete_orphan(std::string_view key);
   // All orphans go when this step closes.
   void prune() { prunes_ = needs_scan_ = true; }
   // Sends the orphans' tombstones. False to be called again.
@@ -86,22 +93,24 @@ class Ledger {
     return (!needs_scan_ && due_keys_.empty()) || send_due_tombstones(step, budget);
   }
 
-  // Calls `visit(Key, const Orphan&)`.
-  template <class Visit>
-  void for_each_orphan(Visit visit) const {
-    if (orphans_) orphans_->for_each([&](Ref ref) { visit(key_of(ref), orphans_->entry(ref)); });
+  [[nodiscard]] std::size_t orphan_count() const { return orphans_.size(); }
+  // About what they take in a checkpoint, with so many bytes each besides their keys and texts.
+  [[nodiscard]] std::size_t saved_bytes(std::size_t each) const {
+    return orphans_.key_bytes() + text_bytes_ + (orphans_.cached_count() * each) + orphans_.uncached_bytes();
   }
-  [[nodiscard]] std::size_t orphan_count() const { return orphans_ ? orphans_->size() : 0; }
-  // Of their keys and texts.
-  [[nodiscard]] std::size_t orphan_bytes() const { return orphans_ ? orphans_->key_bytes() + text_bytes_ : 0; }
-  [[nodiscard]] std::size_t size_bytes() const { return orphans_ ? orphans_->size_bytes() + text_bytes_ : 0; }
+  [[nodiscard]] std::size_t size_bytes() const { return has_orphans() ? orphans_.size_bytes() + text_bytes_ : 0; }
+
+  // See Stage.
+  void save(Save& save) { orphans_.save(save); }
+  void spill();
+  void transfer(Serializer& serializer) { serializer(orphans_); }
 
  private:
   using Ref = Arena::Ref;
 
   // An empty value is a tombstone.
   void send(const Key& key, std::string_view value, bool replaces) {
-    context_.writer.write({view_, kafka_partition(key.bytes, plan_.partition_count), key, value, replaces});
+    context_.writer->write({view_, kafka_partition(key.bytes, plan_.partition_count), key, value, replaces});
     (value.empty() ? stats_.tombstones : stats_.upserts).add();
     stats_.bytes.add(key.bytes.size() + value.size());
   }
@@ -112,26 +121,24 @@ class Ledger {
   void reject(Key key, std::string_view text);
   void reject_large(Key key, std::string_view text, std::size_t size_bytes);
 
-  [[nodiscard]] Key key_of(Ref ref) const { return {orphans_->key(ref), orphans_->entry(ref).key_is_json}; }
+  [[nodiscard]] EntryCodec make_codec();
+  void set_orphan(Ref ref, Orphan orphan);
   [[nodiscard]] bool send_due_tombstones(Step step, WorkBudget& budget);
-  void shrink_orphans();
 
   const ShardContext& context_;
   const std::uint32_t view_;
   const ViewPlan& plan_;
   ViewStats& stats_;
   const std::size_t envelope_bytes_;  // The most that is put around a document.
-  SavedEntries& saved_;
+  const OrphanForm form_;
   const std::unique_ptr<RecordEncoder> encoder_;
   ByteBuffer scratch_;
 
-  std::unique_ptr<KeyMap<Orphan>> orphans_;  // Null when empty, as it nearly always is.
+  StateMap<Orphan> orphans_;
   std::size_t peak_orphan_count_ = 0;
   std::size_t text_bytes_ = 0;
-  std::vector<std::string> due_keys_;  // Of orphans that get a tombstone, unless their row still arrives in this step.
-  std::size_t next_due_ = 0;
+  TapeQueue<> due_keys_;  // Of orphans that get a tombstone, unless their row still arrives in this step.
   bool needs_scan_ = false;  // Some are due that `due_keys_` does not list.
-  std::size_t next_slot_ = 0;
   bool prunes_ = false;
 };
 

@@ -8,9 +8,7 @@
 #pragma once
 
 #include <array>
-#include <optional>
 
-#include "engine/core/key_map.h"
 #include "engine/stages/change_stage.h"
 #include "engine/stages/ranked_rows.h"
 #include "engine/stages/row_sender.h"
@@ -21,6 +19,10 @@ class PairStage final : public ChangeStage {
  public:
   PairStage(const ShardContext& context, std::uint32_t index);
 
+  void save(Save& save) override { groups_.save(save); }
+  void spill() override { groups_.spill(); }
+  void transfer(Serializer& serializer) override { serializer(groups_); }
+
  private:
   using Ref = Arena::Ref;
 
@@ -30,8 +32,7 @@ class PairStage final : public ChangeStage {
   };
   // How far a change has come through the other side, which may have millions of rows.
   struct Walk {
-    Ref group;
-    RankedRows::const_iterator next;
+    RankedRow last{};  // No row unless it has paused.
     std::uint32_t match_count = 0;
   };
 
@@ -39,8 +40,7 @@ class PairStage final : public ChangeStage {
   [[nodiscard]] bool apply(Change& change, WorkBudget& budget) override;
   [[nodiscard]] bool close_step(Step step, WorkBudget& budget) override;
 
-  // False if it had to stop.
-  [[nodiscard]] bool pair_up(Change& change, Walk& walk, WorkBudget& budget);
+  void pair_up(const Change& change, const RankedRows& others, const RankedRow& other);
   // `right` may be no row.
   void send(const Change& cause, bool is_put, const Row& left, const Row& right);
 
@@ -48,8 +48,8 @@ class PairStage final : public ChangeStage {
   std::unique_ptr<RowProgram> condition_;  // May be null.
   RowSender sender_;
   DerivedKey key_;
-  KeyMap<Group> groups_;
-  std::optional<Walk> walk_;
+  StateMap<Group> groups_;
+  Walk walk_;
 };
 
 }  // namespace keyfold

@@ -1,5 +1,7 @@
 #include "engine/stages/root_documents.h"
 
+#include "engine/stages/saved_forms.h"
+
 namespace keyfold {
 namespace {
 
@@ -9,48 +11,70 @@ std::size_t saved_bytes_of(Key key, const Sent& sent) {
   return sent.exists() ? key.bytes.size() + kSavedSentBytes + sent.text.size_bytes() : 0;
 }
 
+void save_view_orphan(const Ledger::Orphan& orphan, ByteBuffer& out) {
+  SavedSent{orphan.key_is_json, orphan.is_adopted, orphan.sent.digest, orphan.sent.text ? orphan.sent.text.value() : ""}
+      .put(out);
+}
+
+Ledger::Orphan load_view_orphan(WireReader fields) {
+  const SavedSent saved = SavedSent::read(fields);
+  return {.sent = {saved.digest, row_of_text(saved.text)}, .key_is_json = saved.key_is_json, .is_adopted = saved.is_adopted};
+}
+
 }  // namespace
 
-RootDocuments::RootDocuments(const ShardContext& context, std::uint32_t view, const DocumentStore& documents)
+RootDocuments::RootDocuments(const ShardContext& context, std::uint32_t view, DocumentStore& documents,
+                             std::optional<PartIndex> key_part)
     : stats_(context.stats.views[view]),
-      saved_(context.run.checkpointer, view_owner(view)),
-      ledger_(context, view, saved_),
-      documents_(documents) {}
+      has_checkpoints_(context.run.checkpointer != nullptr),
+      key_part_(key_part),
+      saved_(context.store, {Owner::Kind::kView, view}),
+      ledger_(context, view, {{Owner::Kind::kView, view}, saved_, save_view_orphan, load_view_orphan}),
+      documents_(documents) {
+  documents.set_put_saved([this](const Document& document, ByteBuffer& out) {
+    const std::string_view payload = has_checkpoints_ ? payload_of(document) : std::string_view();
+    put_bytes(out, payload);
+    if (!payload.empty()) put_bytes(out, key_of(document.row).bytes);
+  });
+}
 
-void RootDocuments::add_row(std::uint32_t number, Key key) {
-  if (saved_.is_on() && number >= is_dirty_.size()) is_dirty_.resize(documents_.size());
-  KEYFOLD_ASSERT(documents_[number].sent == Digest{}, "a row's number is used again only after its tombstone");
+void RootDocuments::add_row(std::uint32_t number, Document& document, Key key) {
+  KEYFOLD_ASSERT(document.sent == Digest{}, "a row's number is used again only after its tombstone");
   if (!ledger_.has_orphans()) return;
   std::optional<Ledger::Orphan> orphan = ledger_.take_orphan(key.bytes, hash_of(key.bytes));
   if (!orphan) return;
   saved_bytes_ += saved_bytes_of(key, orphan->sent);
-  keep_sent(number, std::move(orphan->sent));
-  if (orphan->is_adopted) mark_dirty(number);  // It is saved as adopted, which it no longer is.
+  keep_sent(document, std::move(orphan->sent));
+  // It may be saved as adopted, which it no longer is. And a copy may have passed this document.
+  if (saved_.is_on() && (orphan->is_adopted || orphan->is_unsaved || next_to_copy_ > 0)) documents_.mark_dirty(number, document);
 }
 
-void RootDocuments::publish(std::uint32_t number, const Key& key, std::string_view text, Step step) {
-  Sent sent = take_sent(number);
-  const std::size_t old_bytes = saved_.is_on() ? saved_bytes_of(key, sent) : 0;
-  if (ledger_.publish(sent, key, text, {}, step) && saved_.is_on()) {
+void RootDocuments::publish(std::uint32_t number, Document& document, std::string_view text, Step step) {
+  const Key key = key_of(document.row);
+  Sent sent = take_sent(document);
+  const std::size_t old_bytes = has_checkpoints_ ? saved_bytes_of(key, sent) : 0;
+  if (ledger_.publish(sent, key, text, {}, step) && has_checkpoints_) {
     saved_bytes_ += saved_bytes_of(key, sent) - old_bytes;
-    if (sent.exists()) {
-      mark_dirty(number);
-    } else {
-      saved_.add(key.bytes, {});
+    if (!sent.exists()) {
+      saved_.erase(key.bytes);
+    } else if (saved_.is_on()) {
+      documents_.mark_dirty(number, document);
     }
   }
-  keep_sent(number, std::move(sent));
+  keep_sent(document, std::move(sent));
 }
 
-void RootDocuments::keep_sent(std::uint32_t number, Sent sent) {
-  documents_[number].sent = sent.digest;
-  if (ledger_.is_diff()) documents_.result(number) = std::move(sent.text);
+void RootDocuments::abandon(Document& document) {
+  if (document.sent == Digest{}) return;
+  const Key key = key_of(document.row);
+  Sent sent = take_sent(document);
+  saved_bytes_ -= saved_bytes_of(key, sent);
+  ledger_.put_orphan(key.bytes, hash_of(key.bytes), {.sent = std::move(sent), .key_is_json = key.is_json, .is_unsaved = true});
 }
 
-// A checkpoint may come before the step closes, and must remember the delete.
-void RootDocuments::delete_key(Key key) {
-  const Ledger::Orphan* orphan = ledger_.delete_orphan(key.bytes);
-  if (orphan != nullptr && saved_.is_on()) save_entry({key.bytes, orphan->key_is_json}, orphan->sent, false);
+void RootDocuments::keep_sent(Document& document, Sent sent) {
+  document.sent = sent.digest;
+  if (ledger_.is_diff()) documents_.result(document) = std::move(sent.text);
 }
 
 bool RootDocuments::close_step(Step step, WorkBudget& budget) {
@@ -60,64 +84,57 @@ bool RootDocuments::close_step(Step step, WorkBudget& budget) {
 }
 
 void RootDocuments::adopt(Key key, Digest digest) {
-  ledger_.put_orphan(key, hash_of(key.bytes), {digest}, true);
+  ledger_.put_orphan(key.bytes, hash_of(key.bytes), {.sent = {digest}, .key_is_json = key.is_json, .is_adopted = true});
   update_stats();
 }
 
 // Rows get their numbers only when they are replayed, so every entry begins as an orphan.
 void RootDocuments::restore(std::string_view key, std::uint64_t hash, std::string_view payload) {
-  if (payload.empty()) {
-    std::ignore = ledger_.take_orphan(key, hash);
-  } else {
-    WireReader fields(payload);
-    const bool key_is_json = fields.flag();
-    const bool is_adopted = !fields.flag();
-    Sent sent{fields.digest(), ledger_.is_diff() ? row_of_text(fields.bytes()) : Row()};
-    ledger_.put_orphan({key, key_is_json}, hash, std::move(sent), is_adopted);
-  }
+  ledger_.put_orphan(key, hash, payload.empty() ? Ledger::Orphan() : load_view_orphan(WireReader(payload)));
   update_stats();
 }
 
-void RootDocuments::save(bool is_full, const std::function<Key(std::uint32_t)>& key_of) {
-  const auto save_row = [&](std::uint32_t number) {
-    is_dirty_[number] = false;
-    Sent sent = take_sent(number);
-    if (sent.exists()) save_entry(key_of(number), sent, false);
-    keep_sent(number, std::move(sent));
-    saved_.write_if_large();
+void RootDocuments::save(Save& save) {
+  saved_.begin(save);
+  ledger_.save(save);
+  if (!saved_.is_on()) return;
+  const auto save_row = [&](const Document& document) {
+    if (document.sent != Digest{}) saved_.add(key_of(document.row).bytes, payload_of(document), save);
   };
-  if (is_full) {
-    saved_.discard();
-    for (std::uint32_t number = 0; number < is_dirty_.size(); ++number) save_row(number);
-    ledger_.for_each_orphan([this](Key key, const Ledger::Orphan& orphan) {
-      save_entry(key, orphan.sent, orphan.is_adopted);
-      saved_.write_if_large();
-    });
-  } else {
-    for (const std::uint32_t number : dirty_) save_row(number);
+  documents_.take_dirty([&](const Document& document) {
+    if (!save.is_everything()) save_row(document);
+  });
+  for (std::uint32_t number = 0; save.is_everything() && number < documents_.size(); ++number)
+    save_row(documents_.at(number));
+  if (save.is_copying()) copy_some(save);
+  saved_.end();
+}
+
+void RootDocuments::copy_some(Save& save) {
+  if (save.kind == Saving::kBeginCopy) next_to_copy_ = 0;
+  for (; next_to_copy_ < documents_.size() && save.copy_bytes > 0; ++next_to_copy_, --save.copy_bytes) {
+    documents_.prefetch_rows(next_to_copy_ + 8);
+    const Document& document = documents_.at(next_to_copy_);
+    if (document.sent != Digest{}) saved_.add_copy(key_of(document.row).bytes, payload_of(document), save);
   }
-  dirty_.clear();
-  saved_.write();
+  save.is_copy_whole = save.is_copy_whole && next_to_copy_ == documents_.size();
 }
 
-void RootDocuments::mark_dirty(std::uint32_t number) {
-  if (!saved_.is_on() || is_dirty_[number]) return;
-  is_dirty_[number] = true;
-  dirty_.push_back(number);
+void RootDocuments::transfer(Serializer& serializer) {
+  serializer(ledger_, saved_bytes_);
+  update_stats();
 }
 
-void RootDocuments::save_entry(Key key, const Sent& sent, bool is_adopted) {
+std::string_view RootDocuments::payload_of(const Document& document) {
   scratch_.clear();
-  put_flag(scratch_, key.is_json);
-  put_flag(scratch_, !is_adopted);
-  put_digest(scratch_, sent.digest);
-  if (ledger_.is_diff()) put_bytes(scratch_, sent.text.value());
-  saved_.add(key.bytes, scratch_.view());
+  if (document.sent == Digest{}) return {};
+  SavedSent{key_of(document.row).is_json, false, document.sent, ledger_.is_diff() ? documents_.result(document).value() : ""}
+      .put(scratch_);
+  return scratch_.view();
 }
 
 void RootDocuments::update_stats() {
-  if (saved_.is_on())
-    stats_.saved_bytes.set(saved_bytes_ + ledger_.orphan_bytes() + (ledger_.orphan_count() * kSavedSentBytes));
+  if (has_checkpoints_) stats_.saved_bytes.set(saved_bytes_ + ledger_.saved_bytes(kSavedSentBytes));
 }
 
 }  // namespace keyfold

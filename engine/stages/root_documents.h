@@ -3,8 +3,7 @@
 // Owned by the root's DocumentStage.
 #pragma once
 
-#include <functional>
-#include <vector>
+#include <optional>
 
 #include "engine/stages/document_store.h"
 #include "engine/stages/ledger.h"
@@ -13,39 +12,51 @@ namespace keyfold {
 
 class RootDocuments {
  public:
-  RootDocuments(const ShardContext& context, std::uint32_t view, const DocumentStore& documents);
+  using Document = DocumentStore::Document;
 
-  // Row `number` is new, and has this key.
-  void add_row(std::uint32_t number, Key key);
+  // `key_part` is that of a row's match value, if the view's key is in that.
+  RootDocuments(const ShardContext& context, std::uint32_t view, DocumentStore& documents,
+                std::optional<PartIndex> key_part);
+
+  [[nodiscard]] Key key_of(const Row& row) const { return key_part_ ? key_in_match(row.part(*key_part_)) : row.key(); }
+
+  // The document has no row, and is about to get one with this key.
+  void add_row(std::uint32_t number, Document& document, Key key);
   // An empty `text` means that there is no document.
-  void publish(std::uint32_t number, const Key& key, std::string_view text, Step step);
+  void publish(std::uint32_t number, Document& document, std::string_view text, Step step);
+  // In place of that for a row that is gone, while nothing may be sent. Its entry becomes an orphan.
+  void abandon(Document& document);
   // A source has deleted or hidden a key that has no row.
-  void delete_key(Key key);
+  void delete_key(Key key) { ledger_.delete_orphan(key.bytes); }
   void prune() { ledger_.prune(); }
   // False to be called again.
   [[nodiscard]] bool close_step(Step step, WorkBudget& budget);
 
+  // See Stage.
   void adopt(Key key, Digest digest);
   void restore(std::string_view key, std::uint64_t hash, std::string_view payload);
-  // `key_of` gives a row's key by its number.
-  void save(bool is_full, const std::function<Key(std::uint32_t)>& key_of);
+  void save(Save& save);
+  void spill() { ledger_.spill(); }
+  void transfer(Serializer& serializer);
 
  private:
-  [[nodiscard]] Sent take_sent(std::uint32_t number) {
-    return {documents_[number].sent, ledger_.is_diff() ? std::move(documents_.result(number)) : Row()};
+  [[nodiscard]] Sent take_sent(Document& document) {
+    return {std::exchange(document.sent, {}), ledger_.is_diff() ? std::move(documents_.result(document)) : Row()};
   }
-  void keep_sent(std::uint32_t number, Sent sent);
-  void mark_dirty(std::uint32_t number);
-  void save_entry(Key key, const Sent& sent, bool is_adopted);
+  void keep_sent(Document& document, Sent sent);
+  // Empty if nothing was sent. Valid until the next call.
+  [[nodiscard]] std::string_view payload_of(const Document& document);
+  void copy_some(Save& save);
   void update_stats();
 
   ViewStats& stats_;
+  const bool has_checkpoints_;
+  const std::optional<PartIndex> key_part_;
   SavedEntries saved_;
   Ledger ledger_;
-  const DocumentStore& documents_;
-  std::vector<bool> is_dirty_;  // By row number.
-  std::vector<std::uint32_t> dirty_;
+  DocumentStore& documents_;
   std::size_t saved_bytes_ = 0;  // Of the rows' entries.
+  std::uint32_t next_to_copy_ = 0;
   ByteBuffer scratch_;
 };
 

@@ -8,7 +8,7 @@
 //   bool erase(const Op&, const DecodedChunk&)  any kind of erase; it calls admits(), then release()
 //   void remove(Ref)                            the key has lost its last holder
 //   void erase_unheld(Ref, key)                 an erase of a key that nobody held; the Ref may be kNone
-//   bool execute(Round::Command, WorkBudget&)
+//   bool execute(const Round&, WorkBudget&)  its command
 //   bool close_step(WorkBudget&)
 //   void prefetch(LookAhead<Op>, chunk), update_stats()
 #pragma once
@@ -58,14 +58,16 @@ class RoundDriver {
     closed_upstream_ = round.closed_step;
     table.rows_.select_source(round.source);
 
-    WorkBudget budget(context_.run.turn_budget);
+    WorkBudget budget = context_.turn_budget();
     if (!apply(table, round, budget)) return pause(budget);
     outbox_.flush(round.closed_step);
     table.update_stats();
     if (stamps_) stamps_->add_to_stats();
     next_segment_ = 0;
     is_command_done_ = false;
+    const bool was_paced = round.is_paced;
     rounds_.pop_front();
+    if (was_paced) context_.run.exchange.wake(kSequencerShard);
     return Turn::kWorked;
   }
 
@@ -108,7 +110,7 @@ class RoundDriver {
         segment.chunk->free_ops(table_, context_.shard);
     }
     if (round.command != Round::Command::kNone && !is_command_done_) {
-      if (!enter_step(table, round.command_step, budget) || !table.execute(round.command, budget)) return false;
+      if (!enter_step(table, round.command_step, budget) || !table.execute(round, budget)) return false;
       is_command_done_ = true;
     }
     return step_ > round.closed_step || enter_step(table, kNoStep, budget);
@@ -150,7 +152,7 @@ class RoundDriver {
       const bool is_put = op.kind == OpKind::kPut || op.kind == OpKind::kPatch;
       if (is_put && !stamps_->admit(op, chunk, chunk.key_of(op), op.key_hash)) {
         // The source still lists the key, so its reset must not take it for vanished.
-        const Ref ref = table.rows_.keys().find(chunk.key_of(op), op.key_hash);
+        const Ref ref = table.rows_.find(chunk.key_of(op), op.key_hash);
         if (ref != Arena::kNone && table.rows_.is_held(ref)) table.rows_.hold(ref);
       } else if (!apply(table, op, chunk, budget)) {
         return false;
@@ -185,7 +187,7 @@ class RoundDriver {
       const Ref due = stamps_->take_due();
       if (due == Arena::kNone) continue;
       stamps_->prefetch_upcoming(rows.keys());
-      const Ref ref = rows.keys().find(stamps_->key(due), hash_of(stamps_->key(due)));
+      const Ref ref = rows.find(stamps_->key(due), hash_of(stamps_->key(due)));
       stamps_->forget(due);
       if (ref == Arena::kNone || !rows.is_held(ref)) continue;
       rows.release_for_all(ref);
@@ -275,13 +277,39 @@ class RoundStage : public Stage {
   [[nodiscard]] std::string describe_wait() const final { return driver_.describe_wait(); }
   [[nodiscard]] StampStore* stamps() const { return driver_.stamps(); }
 
+  void save(Save& save) final {
+    save_rows(save);
+    if (stamps() != nullptr) stamps()->save(save);
+  }
+  void spill() final {
+    spill_rows();
+    if (stamps() != nullptr) stamps()->spill();
+    publish_stats();
+  }
+  void transfer(Serializer& serializer) final {
+    transfer_rows(serializer);
+    if (stamps() != nullptr) serializer(*stamps());
+    publish_stats();
+  }
+
  protected:
   using Ref = Arena::Ref;
+
+  virtual void save_rows(Save& save) = 0;
+  virtual void spill_rows() = 0;
+  virtual void transfer_rows(Serializer& serializer) = 0;
+  virtual void update_stats() = 0;
 
   RoundStage(const ShardContext& context, std::uint32_t table) : outbox_(context), driver_(context, table, outbox_) {}
 
   Outbox outbox_;
   RoundDriver driver_;
+
+ private:
+  void publish_stats() {
+    update_stats();
+    if (stamps() != nullptr) stamps()->add_to_stats();
+  }
 };
 
 }  // namespace keyfold

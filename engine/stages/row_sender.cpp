@@ -165,8 +165,15 @@ void RowSender::send_deleted_key(const Target& target, Step step, const Row& row
 
 void RowSender::send_command(Step step, Change::Kind kind) {
   for (const Target& target : targets_) {
-    if (target.has_view_keys || target.edge.role == Edge::Role::kCommands)
-      outbox_.send_local(target.route, {.step = step, .kind = kind}, 0);
+    if (target.takes_commands()) outbox_.send_local(target.route, {.step = step, .kind = kind}, 0);
+  }
+}
+
+void RowSender::send_withheld(Step step, const std::vector<bool>& withheld) {
+  for (const Target& target : targets_) {
+    if (withheld.empty() || !target.takes_commands()) continue;
+    const Change::Kind kind = withheld[target.consumer->view] ? Change::Kind::kWithhold : Change::Kind::kRelease;
+    outbox_.send_local(target.route, {.step = step, .kind = kind}, 0);
   }
 }
 

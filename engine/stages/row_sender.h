@@ -46,12 +46,16 @@ class RowSender {
   void send_deleted_key(Step step, const Row& row);
   [[nodiscard]] bool has_view_keys() const { return has_view_keys_; }
   void send_command(Step step, Change::Kind kind);
+  // By view, and empty for no change.
+  void send_withheld(Step step, const std::vector<bool>& withheld);
   void close_step() {
     if (!unplaced_.empty()) report_unplaced();
   }
 
  private:
   struct Target {
+    [[nodiscard]] bool takes_commands() const { return has_view_keys || edge.role == Edge::Role::kCommands; }
+
     Edge edge;
     const OperatorPlan* consumer;
     Outbox::Route route;

@@ -3,17 +3,17 @@
 // Owned by one worker. A key lives while any source holds it. A reset marks the keys it puts and then drops its
 // source's hold on the rest, so unchanged keys cause no work downstream.
 //
-// Entry has, besides what KeyMap needs, a member `bool is_in_reset`. A saved entry is one bit per source, then what the
-// table's stage encodes.
+// Entry has, besides what KeyMap needs, a member `std::uint8_t reset_mark`. A saved entry is one bit per source, then
+// what the table's stage encodes.
 #pragma once
 
 #include <algorithm>
 #include <vector>
 
-#include "engine/core/key_map.h"
 #include "engine/core/sorted_queue.h"
 #include "engine/stages/stage.h"
-#include "engine/steps/saved_entries.h"
+#include "engine/state/state_map.h"
+#include "engine/state/tape_queue.h"
 
 namespace keyfold {
 
@@ -22,21 +22,22 @@ class RowStore {
  public:
   using Ref = Arena::Ref;
 
-  RowStore(const ShardContext& context, std::uint32_t table, SavedEntries& saved)
+  RowStore(const ShardContext& context, std::uint32_t table, EntryCodec codec)
       : sources_(context.run.plan.tables[table].sources),
         holder_bytes_((sources_.size() + 7) / 8),
-        keys_(holder_bytes_ + 1),
-        saved_(saved),
-        vanished_(context.run.turn_budget) {}
+        keys_(context.store, context.store.prefix({Owner::Kind::kTable, table}), std::move(codec), holder_bytes_),
+        vanished_(context.run.turn_budget),
+        spilled_vanished_(context.store) {}
 
-  [[nodiscard]] const KeyMap<Entry>& keys() const { return keys_; }
+  [[nodiscard]] const StateMap<Entry>& keys() const { return keys_; }
+  [[nodiscard]] StateMap<Entry>& keys() { return keys_; }
   [[nodiscard]] Entry& entry(Ref ref) const { return keys_.entry(ref); }
+  [[nodiscard]] Ref find(std::string_view key, std::uint64_t hash) { return keys_.find(key, hash); }
   // A key that is new here has no holder.
   [[nodiscard]] Ref find_or_insert(std::string_view key, std::uint64_t hash) { return keys_.find_or_insert(key, hash); }
   void erase(Ref ref) {
     KEYFOLD_ASSERT(!is_held(ref), "a key lives while any source holds it");
-    if (saved_.is_on()) saved_.add(keys_.key(ref), {});
-    discard(ref);
+    keys_.erase(ref);
   }
 
   // Holding, releasing and resetting are done for this source.
@@ -53,7 +54,7 @@ class RowStore {
     const bool is_new = !is_held_by_source(ref);
     if (is_new) mark_dirty(ref);
     holders_of(ref) |= holder_bit();
-    keys_.entry(ref).is_in_reset = is_resetting_;
+    keys_.entry(ref).reset_mark = is_resetting_ ? reset_mark_ : 0;
     return is_new;
   }
   // True if that was its last holder. The stage erases the key once it is done with it.
@@ -76,55 +77,46 @@ class RowStore {
     return false;
   }
 
-  void begin_reset() { is_resetting_ = keys_.size() > 0; }  // Nothing can vanish from an empty table.
+  // A reset that was never ended may have left its mark, so each has another.
+  void begin_reset() {
+    is_resetting_ = keys_.size() > 0;  // Nothing can vanish from an empty table.
+    reset_mark_ = static_cast<std::uint8_t>((reset_mark_ % 255) + 1);
+  }
   // Calls `on_unheld(Ref)` for each key that loses its last holder. False to be called again.
   template <class OnUnheld>
   [[nodiscard]] bool end_reset(WorkBudget& budget, OnUnheld on_unheld) {
     const auto note_if_vanished = [this](Ref ref) {
-      if (!std::exchange(keys_.entry(ref).is_in_reset, false) && is_held_by_source(ref)) vanished_.push(ref);
+      std::uint8_t& mark = keys_.entry(ref).reset_mark;
+      if (mark == reset_mark_) return;
+      if (std::exchange(mark, 0) != 0) keys_.mark_changed(ref);
+      if (is_held_by_source(ref)) vanished_.push(ref);
     };
-    if (is_resetting_ && !keys_.scan(next_slot_, budget, note_if_vanished)) return false;
+    if (is_resetting_ && !keys_.scan(budget, note_if_vanished)) return false;
     is_resetting_ = false;
-    // Sorted, they go in roughly the order they arrived in, rather than in hash order.
-    return vanished_.drain(budget, [&](std::span<const Ref> upcoming) {
-      if (release(upcoming.front())) on_unheld(upcoming.front());
-    });
+    const auto drop = [&](Ref ref) {
+      if (ref != Arena::kNone && is_held_by_source(ref) && release(ref)) on_unheld(ref);
+      return true;
+    };
+    // Sorted, they go in roughly the order they arrived in, rather than in hash order. A spill may list a key again, so
+    // the tape comes last.
+    return vanished_.drain(budget, [&](std::span<const Ref> upcoming) { drop(upcoming.front()); }) &&
+           spilled_vanished_.drain(budget, [&](std::string_view key, char /*item*/) { return drop(keys_.find(key)); });
   }
 
   // The next checkpoint must save this entry.
-  void mark_dirty(Ref ref) {
-    if (saved_.is_on() && std::exchange(dirty_mark(ref), 1) == 0) dirty_.push_back(ref);
+  void mark_dirty(Ref ref) { keys_.mark_dirty(ref); }
+  void spill() {
+    vanished_.take_all([this](Ref ref) { spilled_vanished_.push(keys_.key(ref)); });
+    keys_.spill();
   }
-  // `encode(Ref, ByteBuffer&)` appends the stage's part of an entry, or gives false if there is nothing to keep.
-  template <class Encode>
-  void save(bool is_full, Encode encode) {
-    KEYFOLD_ASSERT(!is_resetting_, "a checkpoint never splits a reset");
-    if (is_full) {
-      dirty_.clear();
-      keys_.for_each([this](Ref ref) { dirty_.push_back(ref); });
-      std::ranges::sort(dirty_);  // Memory order is much faster to walk than hash order.
-    }
-    ByteBuffer payload;
-    for (const Ref ref : dirty_) {
-      if (std::exchange(dirty_mark(ref), 0) == 0 && !is_full) continue;
-      payload.clear();
-      payload.append({keys_.spare(ref), holder_bytes_});
-      saved_.add(keys_.key(ref), encode(ref, payload) ? payload.view() : std::string_view());
-      saved_.write_if_large();
-    }
-    dirty_ = {};
-  }
+  void transfer(Serializer& serializer) { serializer(keys_, reset_mark_); }
+
+  [[nodiscard]] std::string_view holders(Ref ref) const { return {keys_.spare(ref), holder_bytes_}; }
+  void set_holders(Ref ref, WireReader& fields) { fields.raw(holder_bytes_).copy(keys_.spare(ref), holder_bytes_); }
   // How a saved entry begins if no source holds its key.
   [[nodiscard]] std::string no_holders() const { return std::string(holder_bytes_, '\0'); }
   // About what an entry takes in a checkpoint, besides its key and the stage's part.
   [[nodiscard]] std::size_t saved_bytes_per_key() const { return holder_bytes_ + 2; }
-
-  // These two are for restoring, and leave nothing for the next checkpoint to save.
-  void restore_holders(Ref ref, WireReader& fields) { fields.raw(holder_bytes_).copy(keys_.spare(ref), holder_bytes_); }
-  void discard(Ref ref) {
-    dirty_mark(ref) = 0;
-    keys_.erase(ref);
-  }
 
  private:
   [[nodiscard]] unsigned char& holders_of(Ref ref) const {
@@ -132,19 +124,16 @@ class RowStore {
     return reinterpret_cast<unsigned char*>(keys_.spare(ref))[holder_ / 8];
   }
   [[nodiscard]] unsigned char holder_bit() const { return static_cast<unsigned char>(1U << (holder_ % 8)); }
-  // Beside the holders rather than in Entry, so that `dirty_` may keep the Ref of an erased key.
-  [[nodiscard]] char& dirty_mark(Ref ref) const { return keys_.spare(ref)[holder_bytes_]; }
 
   const std::vector<std::uint32_t>& sources_;
   const std::size_t holder_bytes_;
-  KeyMap<Entry> keys_;
+  StateMap<Entry> keys_;
   std::size_t holder_ = 0;  // The selected source, among `sources_`.
-  SavedEntries& saved_;
-  std::vector<Ref> dirty_;
 
   bool is_resetting_ = false;
-  std::size_t next_slot_ = 0;
+  std::uint8_t reset_mark_ = 0;
   SortedQueue<Ref> vanished_;
+  TapeQueue<> spilled_vanished_;
 };
 
 }  // namespace keyfold

@@ -15,7 +15,7 @@
 
 #include "engine/core/arena.h"
 #include "engine/core/row.h"
-#include "engine/core/wire.h"
+#include "engine/state/serializer.h"
 
 namespace keyfold {
 
@@ -30,6 +30,7 @@ struct Shadow {
     return source == other_source && (lifetime == Lifetime::kUntilDeleted || transaction == other_transaction);
   }
   [[nodiscard]] bool is_saved() const { return lifetime != Lifetime::kStep; }
+  void transfer(Serializer& serializer) { serializer(source, transaction, lifetime, rows); }
 
   std::uint32_t source = 0;
   std::uint64_t transaction = 0;

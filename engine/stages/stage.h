@@ -8,23 +8,32 @@
 #include <vector>
 
 #include "engine/core/hash.h"
+#include "engine/core/work_budget.h"
 #include "engine/run_context.h"
 #include "engine/sink.h"
 #include "engine/stages/exchange.h"
+#include "engine/state/saved_entries.h"
 
 namespace keyfold {
 
+class Serializer;
 class Frontier;
 
 // By operator, then input. Null for an input that comes from the operator's own shard alone.
 using Frontiers = std::vector<std::vector<std::unique_ptr<Frontier>>>;
 
 struct ShardContext {
+  // A row may then take a read of the disk.
+  [[nodiscard]] WorkBudget turn_budget() const {
+    return WorkBudget(store.is_spilled() ? std::min<std::size_t>(run.turn_budget, 1024) : run.turn_budget);
+  }
+
   const RunContext& run;
   const Frontiers& frontiers;
   std::uint32_t shard;
-  RecordWriter& writer;
+  RecordWriter* writer;  // The same throughout a turn.
   ShardStats& stats;
+  ShardStore& store;
 };
 
 // How a turn ended.
@@ -48,9 +57,14 @@ class Stage {
 
   // For stages that have saved state. These two come before the run; see Engine.
   virtual void adopt(Key /*key*/, Digest /*digest*/) {}
-  virtual void restore(std::string_view /*key*/, std::uint64_t /*hash*/, std::string_view /*payload*/) {}
-  // At a barrier.
-  virtual void save(bool /*is_full*/) {}
+  virtual void restore(Owner::Kind /*kind*/, std::string_view /*key*/, std::uint64_t /*hash*/,
+                       std::string_view /*payload*/) {}
+  // At a barrier. Once the shard has spilled, it writes all that has changed to the store.
+  virtual void save(Save& /*save*/) {}
+  // Between any two turns; see Shard.
+  virtual void spill() {}
+  // What it needs, besides its entries, to go on from a checkpoint of the store.
+  virtual void transfer(Serializer& /*serializer*/) {}
 };
 
 // What a stage says when nothing holds it up: a wake-up was lost.

@@ -22,7 +22,9 @@ StampStore::StampStore(const ShardContext& context, std::uint32_t table)
       stats_(context.stats.tables[table]),
       has_versions_(context.run.plan.tables[table].has_versions),
       lifetime_ns_(context.run.plan.tables[table].lifetime.count()),
-      saved_(context.run.checkpointer, stamp_owner(table)) {}
+      saved_(context.store, {Owner::Kind::kStamps, table}),
+      keys_(context.store, context.store.prefix({Owner::Kind::kStamps, table}), make_codec(), sizeof(Links)),
+      stored_(context.store) {}
 
 bool StampStore::admit(const Op& op, const DecodedChunk& chunk, std::string_view key, std::uint64_t hash) {
   const Stamp stamp = chunk.stamp_of(op);
@@ -52,7 +54,7 @@ bool StampStore::admit(const Op& op, const DecodedChunk& chunk, std::string_view
   } else if (lifetime_ns_ > 0 && !links(ref).is_queued) {
     set_time(ref, now_);  // Or it would be remembered for ever.
   }
-  if (saved_.is_on() && !std::exchange(links(ref).is_dirty, true)) dirty_.push_back(ref);
+  keys_.mark_dirty(ref);
   return true;
 }
 
@@ -66,11 +68,18 @@ Arena::Ref StampStore::take_due() {
     prefetch_line(&keys_.entry(ref));
     prefetch_line(keys_.spare(ref) + sizeof(Links));
   };
-  if (const Ref ref = queue_.upcoming(16); ref != Arena::kNone) prefetch(ref);
-  const ExpiryQueue::Item item = queue_.pop();
-  for (const ExpiryQueue::Item& late : queue_.upcoming_late()) prefetch(late.ref);
-  if (!is_live(item)) return Arena::kNone;
+  ExpiryQueue::Item item{};
+  if (stored_.earliest() < queue_.earliest()) {
+    const StoredExpiries::Item stored = stored_.pop();
+    item = {stored.time, keys_.find(stored.key)};
+  } else {
+    if (const Ref ref = queue_.upcoming(16); ref != Arena::kNone) prefetch(ref);
+    item = queue_.pop();
+    for (const ExpiryQueue::Item& late : queue_.upcoming_late()) prefetch(late.ref);
+  }
+  if (item.ref == Arena::kNone || !is_live(item)) return Arena::kNone;
   if (is_expired(keys_.entry(item.ref).time)) return item.ref;
+  keys_.mark_changed(item.ref);
   enqueue(item.ref);
   return Arena::kNone;
 }
@@ -81,25 +90,21 @@ std::string_view StampStore::upcoming_key(std::size_t distance) const {
 }
 
 void StampStore::forget(Ref ref) {
-  if (saved_.is_on()) saved_.add(keys_.key(ref), {});
-  discard(ref);
-}
-
-void StampStore::discard(Ref ref) {
-  version_bytes_ -= keys_.entry(ref).version_size;
-  links(ref) = {};
+  unlink(ref);
   keys_.erase(ref);
 }
 
+void StampStore::unlink(Ref ref) {
+  version_bytes_ -= keys_.entry(ref).version_size;
+  links(ref) = {};
+}
+
 void StampStore::set_version(Entry& entry, std::string_view version) {
-  if (version.size() <= entry.short_version.size()) {
-    entry.long_version.reset();
-  } else if (version.size() > entry.version_size) {
-    entry.long_version = std::make_unique_for_overwrite<char[]>(version.size());
-  }
+  const bool is_long = version.size() > entry.short_version.size();
+  entry.long_version = is_long ? Row(std::array{version}, false) : Row();
   version_bytes_ += version.size() - entry.version_size;
   entry.version_size = static_cast<std::uint16_t>(version.size());
-  if (!version.empty()) copy_bytes(entry.long_version ? entry.long_version.get() : entry.short_version.data(), version);
+  if (!is_long && !version.empty()) copy_bytes(entry.short_version.data(), version);
 }
 
 void StampStore::set_time(Ref ref, EventTime time) {
@@ -113,7 +118,7 @@ void StampStore::enqueue(Ref ref) {
   links(ref).is_queued = true;
   links(ref).queued_at = keys_.entry(ref).time;
   queue_.push({links(ref).queued_at, ref});
-  if (queue_.size() > (3 * keys_.size()) + kSlack)
+  if (queue_.size() > (3 * keys_.cached_count()) + kSlack)
     queue_.keep_only([this](const ExpiryQueue::Item& item) { return is_live(item); });
 }
 
@@ -124,46 +129,63 @@ void StampStore::warn(const Op& op, const DecodedChunk& chunk, std::string_view 
 
 void StampStore::add_to_stats() const {
   stats_.bytes.add(keys_.size_bytes() + queue_.size_bytes());
-  stats_.saved_bytes.add(keys_.key_bytes() + version_bytes_ + (keys_.size() * (lifetime_ns_ > 0 ? 12 : 3)));
+  stats_.saved_bytes.add(keys_.key_bytes() + version_bytes_ + (keys_.cached_count() * (lifetime_ns_ > 0 ? 12 : 3)) + keys_.uncached_bytes());
 }
 
 // A saved entry is its version, and then its time if rows expire.
-void StampStore::save(bool is_full) {
-  if (is_full) {
-    saved_.discard();
-    dirty_.clear();
-    keys_.for_each([this](Ref ref) { dirty_.push_back(ref); });
-    std::ranges::sort(dirty_);  // Memory order is much faster to walk than hash order.
-  }
-  ByteBuffer payload;
-  for (const Ref ref : dirty_) {
-    if (!std::exchange(links(ref).is_dirty, false) && !is_full) continue;
-    payload.clear();
-    put_bytes(payload, keys_.entry(ref).version());
-    if (lifetime_ns_ > 0) put_number(payload, static_cast<std::uint64_t>(keys_.entry(ref).time));
-    saved_.add(keys_.key(ref), payload.view());
-    saved_.write_if_large();
-  }
-  dirty_ = {};
-  saved_.write();
+EntryCodec StampStore::make_codec() {
+  const auto save = [this](Ref ref, ByteBuffer& out) {
+    put_bytes(out, keys_.entry(ref).version());
+    if (lifetime_ns_ > 0) put_number(out, static_cast<std::uint64_t>(keys_.entry(ref).time));
+  };
+  const auto transfer = [this](Ref ref, Serializer& serializer) {
+    if (lifetime_ns_ > 0) serializer(links(ref).queued_at, links(ref).is_queued);
+  };
+  return {&saved_, save, [this](Ref ref, WireReader fields) { load(ref, fields); }, transfer};
+}
+
+void StampStore::load(Ref ref, WireReader fields) {
+  const std::string_view version = fields.bytes();
+  if (version.size() > kMaxVersionBytes) throw std::runtime_error("a saved entry has too long a version");
+  set_version(keys_.entry(ref), version);
+  if (lifetime_ns_ > 0) keys_.entry(ref).time = static_cast<EventTime>(fields.number());
+}
+
+void StampStore::save(Save& save) {
+  if (context_.store.is_spilled()) spill_queue();
+  saved_.begin(save);
+  keys_.save(save);
+  saved_.end();
   if (context_.shard != 0 || now_ == kNoTime) return;
-  payload.clear();
-  put_number(payload, time_owner(table_));
-  put_number(payload, static_cast<std::uint64_t>(now_));
-  context_.run.checkpointer->write_block(payload.view());
+  ByteBuffer block;
+  put_number(block, Owner{Owner::Kind::kTime, table_}.number());
+  put_number(block, static_cast<std::uint64_t>(now_));
+  context_.run.checkpointer->write_block(block.view());
+}
+
+void StampStore::spill() {
+  spill_queue();
+  keys_.spill();
+  version_bytes_ = 0;
+}
+
+void StampStore::spill_queue() {
+  std::vector<std::pair<EventTime, std::string_view>> live;
+  for (const ExpiryQueue::Item& item : queue_.take_all()) {
+    if (is_live(item)) live.emplace_back(item.time, keys_.key(item.ref));
+  }
+  stored_.add(std::move(live));
 }
 
 void StampStore::restore(std::string_view key, std::uint64_t hash, std::string_view payload) {
   const Ref ref = keys_.find_or_insert(key, hash);
   if (payload.empty()) {
-    discard(ref);
+    unlink(ref);
+    keys_.discard(ref);
     return;
   }
-  WireReader fields(payload);
-  const std::string_view version = fields.bytes();
-  if (version.size() > kMaxVersionBytes) throw std::runtime_error("a saved entry has too long a version");
-  set_version(keys_.entry(ref), version);
-  if (lifetime_ns_ > 0) set_time(ref, static_cast<EventTime>(fields.number()));
+  load(ref, WireReader(payload));
+  if (lifetime_ns_ > 0) set_time(ref, keys_.entry(ref).time);
 }
 
 void StampStore::restore_time(WireReader fields) { now_ = static_cast<EventTime>(fields.number()); }

@@ -14,14 +14,12 @@
 #pragma once
 
 #include <array>
-#include <memory>
-#include <vector>
 
-#include "engine/core/key_map.h"
 #include "engine/core/look_ahead.h"
 #include "engine/stages/expiry_queue.h"
 #include "engine/stages/stage.h"
-#include "engine/steps/saved_entries.h"
+#include "engine/stages/stored_expiries.h"
+#include "engine/state/state_map.h"
 
 namespace keyfold {
 
@@ -44,7 +42,7 @@ class StampStore {
   // The latest time seen in the table, by any shard.
   [[nodiscard]] EventTime now() const { return now_; }
   void advance_to(EventTime time) { now_ = time; }
-  [[nodiscard]] bool has_due() const { return is_expired(queue_.earliest()); }
+  [[nodiscard]] bool has_due() const { return is_expired(std::min(queue_.earliest(), stored_.earliest())); }
   // Takes one item that is due. Gives its key if that has expired, to be forgotten next, and otherwise kNone.
   [[nodiscard]] Ref take_due();
   [[nodiscard]] std::string_view key(Ref ref) const { return keys_.key(ref); }
@@ -62,27 +60,29 @@ class StampStore {
 
   // Adds to what the table's stage has just set.
   void add_to_stats() const;
-  void save(bool is_full);
+  // See Stage.
+  void save(Save& save);
+  void spill();
+  void transfer(Serializer& serializer) { serializer(keys_, stored_); }
   void restore(std::string_view key, std::uint64_t hash, std::string_view payload);
   void restore_time(WireReader fields);
 
  private:
   struct Entry {
     [[nodiscard]] std::string_view version() const {
-      return {long_version ? long_version.get() : short_version.data(), version_size};
+      return long_version ? long_version.part(0) : std::string_view(short_version.data(), version_size);
     }
 
-    std::unique_ptr<char[]> long_version;
+    Row long_version;
     EventTime time = kNoTime;
     std::uint16_t key_size = 0;
     std::uint16_t version_size = 0;
     std::array<char, 28> short_version{};
   };
-  // In the spare bytes, so that the queue and `dirty_` may keep the Ref of a forgotten key.
+  // In the spare bytes, so that the queue may keep the Ref of a forgotten key.
   struct Links {
     EventTime queued_at;
     bool is_queued;
-    bool is_dirty;
   };
 
   [[nodiscard]] Links& links(Ref ref) const { return *reinterpret_cast<Links*>(keys_.spare(ref)); }
@@ -95,7 +95,10 @@ class StampStore {
   void set_version(Entry& entry, std::string_view version);
   void set_time(Ref ref, EventTime time);
   void enqueue(Ref ref);
-  void discard(Ref ref);
+  void unlink(Ref ref);
+  void spill_queue();
+  [[nodiscard]] EntryCodec make_codec();
+  void load(Ref ref, WireReader fields);
   void warn(const Op& op, const DecodedChunk& chunk, std::string_view text) const;
 
   const ShardContext& context_;
@@ -103,13 +106,13 @@ class StampStore {
   TableStats& stats_;
   const bool has_versions_;
   const std::int64_t lifetime_ns_;  // 0 if nothing expires.
-  KeyMap<Entry> keys_{sizeof(Links)};
+  SavedEntries saved_;
+  StateMap<Entry> keys_;
   std::size_t version_bytes_ = 0;
   bool has_had_patch_ = false;
   ExpiryQueue queue_;
+  StoredExpiries stored_;
   EventTime now_ = kNoTime;
-  SavedEntries saved_;
-  std::vector<Ref> dirty_;
 };
 
 }  // namespace keyfold

@@ -19,6 +19,7 @@
 #include "engine/stages/row_sender.h"
 #include "engine/stages/row_store.h"
 #include "engine/stages/shadowed_rows.h"
+#include "engine/state/ref_queue.h"
 
 namespace keyfold {
 
@@ -27,8 +28,7 @@ class TableStage final : public RoundStage {
   TableStage(const ShardContext& context, std::uint32_t table);
 
   [[nodiscard]] Turn run() override;
-  void restore(std::string_view key, std::uint64_t hash, std::string_view payload) override;
-  void save(bool is_full) override;
+  void restore(Owner::Kind kind, std::string_view key, std::uint64_t hash, std::string_view payload) override;
 
  private:
   friend RoundDriver;
@@ -37,7 +37,7 @@ class TableStage final : public RoundStage {
     Row row;
     std::uint32_t number = 0;  // From 1.
     std::uint16_t key_size = 0;
-    bool is_in_reset = false;
+    std::uint8_t reset_mark = 0;
     bool is_removed = false;  // In the open step.
   };
 
@@ -46,10 +46,20 @@ class TableStage final : public RoundStage {
   bool erase(const Op& op, const DecodedChunk& chunk);
   void remove(Ref ref);
   void erase_unheld(Ref ref, std::string_view key);
-  bool execute(Round::Command command, WorkBudget& budget);
+  bool execute(const Round& round, WorkBudget& budget);
   bool close_step(WorkBudget& budget);
   void prefetch(LookAhead<Op> ahead, const DecodedChunk& chunk) const;
-  void update_stats();
+  void update_stats() override;
+
+  // In table_stage_saving.cpp.
+  [[nodiscard]] EntryCodec make_codec();
+  void save_entry(Ref ref, ByteBuffer& out);
+  void load_entry(Ref ref, WireReader fields);
+  void unload_entry(Ref ref);
+  void transfer_entry(Ref ref, Serializer& serializer);
+  void save_rows(Save& save) override;
+  void spill_rows() override;
+  void transfer_rows(Serializer& serializer) override;
 
   // In table_stage_old_rows.cpp. A key *shows* its entry's row, and may shadow others.
   bool erase_by_identity(const Op& op, const DecodedChunk& chunk);
@@ -69,7 +79,6 @@ class TableStage final : public RoundStage {
   void warn(const Op& op, const DecodedChunk& chunk, std::string_view text) const;
 
   void complete(Op& op, const Row& stored, const DecodedChunk& chunk);
-  void assign_number(Entry& entry);
   void replace(Ref ref, Row row);
   void send_change(std::uint32_t number, const Row& old_row, const Row& new_row);
 
@@ -80,13 +89,11 @@ class TableStage final : public RoundStage {
   RowStore<Entry> rows_;
   std::size_t row_bytes_ = 0;
   ShadowedRows shadows_;
-  std::vector<Ref> shadowed_in_step_;
+  RefQueue<> shadowed_in_step_;
   std::vector<IdentityIndex> indexes_;  // Of shown and shadowed rows alike.
 
   RowSender sender_;
-  std::vector<Ref> removed_;
-  std::size_t next_removed_ = 0;
-  std::size_t next_slot_to_replay_ = 0;
+  RefQueue<> removed_;
   RowNumbers numbers_;
   std::vector<std::string_view> parts_;
 };

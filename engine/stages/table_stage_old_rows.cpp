@@ -19,7 +19,7 @@ void make_ready(Handoff& handoff, Exchange& exchange) {
 bool TableStage::erase(const Op& op, const DecodedChunk& chunk) {
   if (op.kind == OpKind::kEraseByIdentity) return erase_by_identity(op, chunk);
   const std::string_view key = chunk.key_of(op);
-  const Ref ref = rows_.keys().find(key, op.key_hash);
+  const Ref ref = rows_.find(key, op.key_hash);
   if (!driver_.admits(op, chunk, key, op.key_hash)) {
     if (op.handoff != nullptr) hand_off(Arena::kNone, op, chunk);
     return true;
@@ -39,8 +39,8 @@ bool TableStage::erase_by_identity(const Op& op, const DecodedChunk& chunk) {
   Handoff& handoff = *op.handoff;
   if (handoff.awaits_key.load(std::memory_order_acquire)) return false;
   if (handoff.was_at_key) return true;
-  for (const Ref ref : index_for(op, chunk).find(op.digest)) {
-    const std::string_view key = rows_.keys().key(ref);
+  for (const std::string& key : index_for(op, chunk).find(op.digest)) {
+    const Ref ref = rows_.keys().find(key);
     const bool may_erase =
         driver_.has_versions() ? driver_.admits(op, chunk, key, hash_of(key)) : rows_.is_held_by_source(ref);
     if (!may_erase && driver_.has_versions())
@@ -146,7 +146,7 @@ void TableStage::shadow_shown(Ref ref, const Op& op, const DecodedChunk& chunk, 
   if (shadow == nullptr) shadow = &(shadows_[ref] = {driver_.source(), transaction});
   if (op.arrival == Arrival::kIdentified) shadow->lifetime = Lifetime::kUntilDeleted;
   if (chunk.splits_transactions()) shadow->lifetime = std::max(shadow->lifetime, Lifetime::kTransaction);
-  if (shadow->lifetime == Lifetime::kStep) shadowed_in_step_.push_back(ref);
+  if (shadow->lifetime == Lifetime::kStep) shadowed_in_step_.push({ref});
   if (has_row) {
     push_shadowed(ref, shadow->rows);
   } else {
@@ -164,14 +164,14 @@ Shadow* TableStage::current_shadow(Ref ref, const Op& op, const DecodedChunk& ch
 
 void TableStage::push_shadowed(Ref ref, std::vector<Row>& rows) {
   rows.push_back(rows_.entry(ref).row.share());
-  for (IdentityIndex& index : indexes_) index.add(ref, rows.back());
+  for (IdentityIndex& index : indexes_) index.add(rows.back());
   rows_.mark_dirty(ref);
 }
 
 Row TableStage::take_shadowed(Ref ref, std::vector<Row>& rows, std::size_t place) {
   Row row = std::move(rows[place]);
   rows.erase(rows.begin() + static_cast<std::ptrdiff_t>(place));
-  for (IdentityIndex& index : indexes_) index.remove(ref, row);
+  for (IdentityIndex& index : indexes_) index.remove(row);
   rows_.mark_dirty(ref);
   return row;
 }
@@ -187,12 +187,17 @@ IdentityIndex& TableStage::index_for(const Op& op, const DecodedChunk& chunk) {
   constexpr std::size_t kMaxIndexes = 4;
   if (const auto found = std::ranges::find(indexes_, op.key_hash, &IdentityIndex::columns); found != indexes_.end())
     return *found;
-  if (indexes_.size() == kMaxIndexes) indexes_.erase(indexes_.begin());
-  IdentityIndex& index = indexes_.emplace_back(context_, op.key_hash, chunk.value_of(op));
-  rows_.keys().for_each([&](Ref ref) { index.add(ref, rows_.entry(ref).row); });
-  for (const auto& [ref, shadow] : shadows_) {
-    for (const Row& row : shadow.rows) index.add(ref, row);
+  if (indexes_.size() == kMaxIndexes) {
+    indexes_.front().clear();
+    indexes_.erase(indexes_.begin());
   }
+  IdentityIndex& index = indexes_.emplace_back(context_, op.key_hash, chunk.value_of(op));
+  rows_.keys().for_each([&](Ref ref) {
+    index.add(rows_.entry(ref).row);
+    if (const auto shadow = shadows_.find(ref); shadow != shadows_.end()) {
+      for (const Row& row : shadow->second.rows) index.add(row);
+    }
+  });
   return index;
 }
 

@@ -6,7 +6,17 @@ TopStage::TopStage(const ShardContext& context, std::uint32_t index)
     : ChangeStage(context, index),
       edge_(plan_.inputs.front()),
       program_(make_program(0)),
-      sender_(context, outbox_, {false, index}) {}
+      sender_(context, outbox_, {false, index}),
+      groups_(context.store, store_prefix(), {.transfer = [this](Ref ref, Serializer& serializer) {
+        Group& group = groups_.entry(ref);
+        serializer(group.children, group.window, group.is_touched);
+      }}),
+      touched_(context.store) {}
+
+void TopStage::spill() {
+  touched_.spill(groups_);
+  groups_.spill();
+}
 
 void TopStage::prefetch(LookAhead<Change> ahead) const { prefetch_groups(groups_, ahead); }
 
@@ -16,11 +26,11 @@ bool TopStage::apply(Change& change, WorkBudget& /*budget*/) {
   RankedRow child(std::move(change.row), edge_.sort);
   // Most changes lie beyond a full window, and cannot move it.
   const bool is_beyond = !group.window.empty() && group.window.size() == plan_.limit && group.window.back() < child;
-  if (!is_beyond && !std::exchange(group.is_touched, true)) touched_.push_back({ref, change.ordinal});
+  if (!is_beyond && !std::exchange(group.is_touched, true)) touched_.push({ref, change.ordinal});
   KEYFOLD_ASSERT(group.children.contains(child) == (change.kind == Change::Kind::kEraseChild),
                  "a child is put once, and erased where it was put");
   if (change.kind == Change::Kind::kPutChild) {
-    group.children.insert(std::move(child));
+    group.children.put(std::move(child));
   } else {
     group.children.erase(child);
   }
@@ -28,25 +38,24 @@ bool TopStage::apply(Change& change, WorkBudget& /*budget*/) {
 }
 
 bool TopStage::close_step(Step step, WorkBudget& budget) {
-  const bool is_done = budget.walk(closed_count_, touched_.size(), [&](std::size_t index) {
-    Group& group = groups_.entry(touched_[index].group);
+  const bool is_done = touched_.drain(groups_, budget, [&](const Touch& touch) {
+    Group& group = groups_.entry(touch.ref);
     group.is_touched = false;
-    move_window(group, {step, touched_[index].ordinal});
+    move_window(group, {step, touch.ordinal});
     budget.spend(group.window.size());
-    if (group.children.empty()) groups_.erase(touched_[index].group);
+    if (group.children.empty()) groups_.erase(touch.ref);
+    return true;
   });
-  if (!is_done) return false;
-  sender_.close_step();
-  touched_.clear();
-  closed_count_ = 0;
-  return true;
+  if (is_done) sender_.close_step();
+  return is_done;
 }
 
 void TopStage::move_window(Group& group, RowSender::Cause cause) {
-  auto child = group.children.begin();
-  std::advance(child, std::min<std::uint64_t>(plan_.offset, group.children.size()));
-  for (; child != group.children.end() && window_.size() < plan_.limit; ++child)
-    window_.emplace_back(child->row.share(), edge_.sort);
+  std::uint64_t passed_count = 0;
+  group.children.for_each_after(nullptr, [&](const RankedRow& child) {
+    if (window_.size() < plan_.limit && passed_count++ >= plan_.offset) window_.emplace_back(child.row.share(), edge_.sort);
+    return window_.size() < plan_.limit;
+  });
   for_each_not_in(group.window, window_, [&](const Row& row) { sender_.replace(cause, 0, row, {}); });
   for_each_not_in(window_, group.window, [&](const Row& row) { sender_.replace(cause, 0, {}, row); });
   group.window.assign(std::move_iterator(window_.begin()), std::move_iterator(window_.end()));
@@ -54,7 +63,7 @@ void TopStage::move_window(Group& group, RowSender::Cause cause) {
 }
 
 template <class Visit>
-void TopStage::for_each_not_in(const std::vector<RankedRow>& rows, const std::vector<RankedRow>& others, Visit visit) {
+void TopStage::for_each_not_in(const Window& rows, const Window& others, Visit visit) {
   auto other = others.begin();
   for (const RankedRow& each : rows) {
     while (other != others.end() && *other < each) ++other;

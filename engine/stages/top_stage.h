@@ -7,12 +7,10 @@
 //   step 3   erase a                                     a gone, c
 #pragma once
 
-#include <vector>
-
-#include "engine/core/key_map.h"
 #include "engine/stages/change_stage.h"
 #include "engine/stages/ranked_rows.h"
 #include "engine/stages/row_sender.h"
+#include "engine/state/ref_queue.h"
 
 namespace keyfold {
 
@@ -20,18 +18,19 @@ class TopStage final : public ChangeStage {
  public:
   TopStage(const ShardContext& context, std::uint32_t index);
 
+  void save(Save& save) override { groups_.save(save); }
+  void spill() override;
+  void transfer(Serializer& serializer) override { serializer(groups_); }
+
  private:
   using Ref = Arena::Ref;
+  using Window = CountedVector<RankedRow>;
 
   struct Group {
     RankedRows children;
-    std::vector<RankedRow> window;  // As it was last passed on.
+    Window window;  // As it was last passed on.
     std::uint16_t key_size = 0;
     bool is_touched = false;
-  };
-  struct Touch {
-    Ref group;
-    std::uint64_t ordinal;
   };
 
   void prefetch(LookAhead<Change> ahead) const override;
@@ -41,16 +40,15 @@ class TopStage final : public ChangeStage {
   void move_window(Group& group, RowSender::Cause cause);
   // Calls `visit(const Row&)` for the output of each of `rows` that `others` lacks.
   template <class Visit>
-  void for_each_not_in(const std::vector<RankedRow>& rows, const std::vector<RankedRow>& others, Visit visit);
+  void for_each_not_in(const Window& rows, const Window& others, Visit visit);
 
   const Edge& edge_;
   std::unique_ptr<RowProgram> program_;
   RowSender sender_;
   DerivedKey key_;
-  KeyMap<Group> groups_;
-  std::vector<Touch> touched_;
-  std::size_t closed_count_ = 0;
-  std::vector<RankedRow> window_;
+  StateMap<Group> groups_;
+  RefQueue<Touch> touched_;
+  Window window_;
 };
 
 }  // namespace keyfold

@@ -6,6 +6,7 @@
 
 #include "engine/stages/row_sender.h"
 #include "engine/stages/stage.h"
+#include "engine/state/serializer.h"
 
 namespace keyfold {
 
@@ -18,6 +19,9 @@ class UnitStage final : public Stage {
   [[nodiscard]] Step closed_step() const override { return outbox_.closed_step(); }
   [[nodiscard]] bool has_pending_work() const override { return closed_upstream_ != closed_step(); }
   [[nodiscard]] std::string describe_wait() const override { return kWaitsToRun; }
+  void transfer(Serializer& serializer) override {
+    if (!serializer.pass(program_ != nullptr)) program_.reset();
+  }
 
  private:
   Outbox outbox_;

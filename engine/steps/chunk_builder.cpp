@@ -24,7 +24,7 @@ std::uint32_t append_to(ByteBuffer& buffer, std::string_view bytes, std::size_t 
 }  // namespace
 
 ChunkBuilder::ChunkBuilder(const Plan& plan, bool is_adopting)
-    : shard_count_(plan.shard_count), takes_digests_(!plan.coalescing.is_on()) {
+    : shard_count_(plan.shard_count), takes_digests_(!plan.coalescing.is_on()), keeps_feed_rows_(plan.keeps_feed_rows) {
   for (std::uint32_t table = 0; table < plan.tables.size(); ++table) {
     const bool is_feed = plan.is_plain_feed(table);
     const bool stops_at_large_rows = is_feed && !plan.tables[table].has_stamps() && !is_adopting &&
@@ -32,7 +32,8 @@ ChunkBuilder::ChunkBuilder(const Plan& plan, bool is_adopting)
                                      !plan.views[plan.view_of_feed(table)].make_encoder;
     tables_.push_back({plan.partition_count_of(table), is_feed,
                        stops_at_large_rows ? plan.views[plan.view_of_feed(table)].max_record_bytes
-                                           : std::numeric_limits<std::size_t>::max()});
+                                           : std::numeric_limits<std::size_t>::max(),
+ is_feed ? plan.body_of_feed(table) : kValuePart});
   }
 }
 
@@ -86,7 +87,7 @@ void ChunkBuilder::note_origin(std::uint32_t table, std::string_view origin) {
 }
 
 void ChunkBuilder::put_value(std::uint32_t table, const Key& key, std::string_view value) {
-  KEYFOLD_ASSERT(is_plain_feed(table), "only a plain feed takes values without rows");
+  KEYFOLD_ASSERT(is_plain_feed(table) && !keeps_feed_rows_, "only a plain feed takes values without rows");
   const Digest digest = takes_digests_ ? digest_of(value) : Digest{};
   Op& op = add_keyed_op(table, OpKind::kPut, key.bytes);
   op.key_is_json = key.is_json;
@@ -96,8 +97,11 @@ void ChunkBuilder::put_value(std::uint32_t table, const Key& key, std::string_vi
 }
 
 void ChunkBuilder::put(std::uint32_t table, Row row) {
-  KEYFOLD_ASSERT(!is_plain_feed(table), "a plain feed takes no rows");
+  KEYFOLD_ASSERT(!is_plain_feed(table) || keeps_feed_rows_, "a plain feed takes rows only to keep them");
   Op& op = add_keyed_op(table, OpKind::kPut, row.key().bytes);
+  if (is_plain_feed(table) && takes_digests_) op.digest = digest_of(body_in_feed(table, row));
+  op.key_is_json = row.key().is_json;
+  chunk_->row_bytes_ += row.size_bytes();
   op.row = std::move(row);
 }
 
@@ -106,6 +110,7 @@ void ChunkBuilder::erase(std::uint32_t table, std::string_view key) { add_keyed_
 void ChunkBuilder::put(std::uint32_t table, Row row, const Placement& placement) {
   KEYFOLD_ASSERT(!is_plain_feed(table), "a plain feed takes no change log");
   Op& op = add_keyed_op(table, placement.partial ? OpKind::kPatch : OpKind::kPut, row.key().bytes);
+  chunk_->row_bytes_ += row.size_bytes();
   op.row = std::move(row);
   op.arrival = placement.arrival;
   keep_old_row(op, placement.old_row);

@@ -80,11 +80,16 @@ class ChunkBuilder {
   }
 
   [[nodiscard]] bool is_plain_feed(std::uint32_t table) const { return tables_[table].is_plain_feed; }
+  [[nodiscard]] bool keeps_feed_rows() const { return keeps_feed_rows_; }
+  // What a plain feed sends of a row that it keeps.
+  [[nodiscard]] std::string_view body_in_feed(std::uint32_t table, const Row& row) const {
+    return row.part(tables_[table].feed_body);
+  }
   // For key and value. It is lower than the maximum only where a row is sure to be sent as it is. One that is too large
   // can then be rejected with its line, and the run stops exactly there.
   [[nodiscard]] std::size_t max_row_bytes(std::uint32_t table) const { return tables_[table].max_row_bytes; }
 
-  // For plain feeds. No value means a hidden row.
+  // For plain feeds that keep no rows. No value means a hidden row.
   void put_value(std::uint32_t table, const Key& key, std::string_view value);
   void put(std::uint32_t table, Row row);
   void erase(std::uint32_t table, std::string_view key);
@@ -120,6 +125,7 @@ class ChunkBuilder {
     std::uint32_t partition_count;
     bool is_plain_feed;
     std::size_t max_row_bytes;
+    PartIndex feed_body;
   };
 
   [[nodiscard]] std::uint32_t current_record() const { return static_cast<std::uint32_t>(record_count() - 1); }
@@ -132,6 +138,7 @@ class ChunkBuilder {
 
   std::uint32_t shard_count_;
   bool takes_digests_;
+  bool keeps_feed_rows_;
   std::vector<TableRoute> tables_;
   std::unique_ptr<DecodedChunk> chunk_;
   const Stamp* stamp_ = nullptr;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/state/serializer.h"
+
 namespace keyfold {
 namespace {
 
@@ -35,7 +37,7 @@ std::span<const TimeMark> DecodedChunk::time_marks(std::uint32_t table, std::uin
 
 std::string_view DecodedChunk::kept_text(std::uint32_t record) const {
   if (record >= kept_texts_.size()) return {};
-  return values_.view(kept_texts_[record].first, kept_texts_[record].second);
+  return values_.view(kept_texts_[record][0], kept_texts_[record][1]);
 }
 
 void DecodedChunk::begin_sequencing() {
@@ -76,6 +78,34 @@ void DecodedChunk::release_handoffs(std::uint32_t record) {
   }
 }
 
+void DecodedChunk::transfer(Serializer& serializer) {
+  const auto move_through = [&serializer](auto&... lists) {
+    serializer(lists...);
+    if (!serializer.is_reading()) (release_memory(lists), ...);
+  };
+  move_through(records_, keys_, values_, logged_changes_, kept_texts_, key_changes_);
+  for (std::vector<Op>& ops : ops_) move_through(ops);
+  for (std::vector<TimeMark>& marks : time_marks_) move_through(marks);
+  steps_ = std::vector<Step>(records_.size(), kNoStep);
+}
+
+void Op::transfer(Serializer& serializer) {
+  struct Rest {
+    Handoff* handoff;
+    PartialRow partial;
+    Arrival arrival;
+    bool key_is_json;
+    bool has_stamp;
+  };
+  serializer(key_hash, key_offset, value_offset, digest, row, value_size, record, ordinal, key_size, kind);
+  const Rest rest = serializer.pass(Rest{handoff, partial, arrival, key_is_json, has_stamp});
+  handoff = rest.handoff;
+  partial = rest.partial;
+  arrival = rest.arrival;
+  key_is_json = rest.key_is_json;
+  has_stamp = rest.has_stamp;
+}
+
 void DecodedChunk::clear() {
   logged_changes_.clear();
   op_count_ = 0;
@@ -95,7 +125,7 @@ void DecodedChunk::clear() {
   text_before_fault_.clear();
   input_.reset();
   on_applied_ = nullptr;
-  records_to_skip_ = line_count_ = marker_count_ = input_bytes_ = 0;
+  records_to_skip_ = line_count_ = marker_count_ = input_bytes_ = row_bytes_ = 0;
 }
 
 }  // namespace keyfold

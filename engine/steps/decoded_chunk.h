@@ -5,6 +5,7 @@
 // a step may hold it for any time.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -52,6 +53,7 @@ struct Input {
   std::function<Place(std::uint32_t)> locate{};  // By line, for a chunk whose records come from several places.
 };
 
+class Serializer;
 class DecodedChunk;
 
 // Called by the sequencer, in input order, when the chunk's first so many records are applied or skipped for good. It
@@ -137,6 +139,7 @@ class DecodedChunk {
   [[nodiscard]] std::size_t size_bytes() const {
     return keys_.capacity() + values_.capacity() + (op_count_ * sizeof(Op));
   }
+  [[nodiscard]] std::size_t row_bytes() const { return row_bytes_; }
 
   // Only the sequencer calls these. The first comes first, when the chunk's turn in its input has come.
   void begin_sequencing();
@@ -151,6 +154,8 @@ class DecodedChunk {
     if (on_applied_) on_applied_(*this, record_count);
   }
   void never_report_applied() { on_applied_ = nullptr; }
+  // Writing frees its records and ops, which reading brings back. Its faults and handoffs stay where they are.
+  void transfer(Serializer& serializer);
 
   // Only the shard that owns the ops calls these. It may move their rows out.
   [[nodiscard]] std::span<Op> own_ops(std::uint32_t table, std::uint32_t shard, std::uint32_t first_record,
@@ -184,7 +189,7 @@ class DecodedChunk {
   std::vector<KeyChange> key_changes_;
   std::vector<LoggedChange> logged_changes_;
   std::deque<Handoff> handoffs_;
-  std::vector<std::pair<std::size_t, std::size_t>> kept_texts_;  // By record: offset and size in `values_`.
+  std::vector<std::array<std::size_t, 2>> kept_texts_;  // By record: offset and size in `values_`.
   std::string text_before_fault_;
 
   std::shared_ptr<Input> input_;
@@ -195,6 +200,7 @@ class DecodedChunk {
   std::uint64_t line_count_ = 0;
   std::uint64_t marker_count_ = 0;
   std::uint64_t input_bytes_ = 0;
+  std::size_t row_bytes_ = 0;
 };
 
 }  // namespace keyfold

@@ -10,13 +10,23 @@
 namespace keyfold {
 
 struct InputEvent {
-  enum class Kind : std::uint8_t { kChunk, kEndOfSource, kCaughtUp, kEndOfWindow, kCheckpoint, kEndOfRun };
+  enum class Kind : std::uint8_t {
+    kChunk,
+    kEndOfSource,
+    kCaughtUp,
+    kEndOfWindow,
+    kCheckpoint,
+    kBeginLoading,
+    kEndLoading,
+    kEndOfRun,
+  };
 
   std::uint64_t number = 0;
   Kind kind = Kind::kChunk;
   std::uint32_t source = 0;
   std::shared_ptr<DecodedChunk> chunk;
   Credit credit;
+  std::uint32_t table = 0;  // That is loaded.
 };
 
 }  // namespace keyfold

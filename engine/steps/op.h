@@ -11,6 +11,8 @@
 
 namespace keyfold {
 
+class Serializer;
+
 // Carries a deleted row to the shard of a partial row that replaces it under another key.
 struct Handoff {
   Row row;
@@ -48,11 +50,13 @@ enum class Arrival : std::uint8_t {
 
 // One cache line. Its key and value are in its chunk.
 struct Op {
+  void transfer(Serializer& serializer);
+
   std::uint64_t key_hash = 0;  // For kEraseByIdentity, of its columns' names.
   std::uint32_t key_offset = 0;
   std::uint32_t value_offset = 0;  // A plain feed's value. For other tables, the old row as a log gave it.
   Digest digest;                   // Of a plain feed's value, or of an identity's values.
-  Row row;                         // For all other tables.
+  Row row;                         // For all other tables, and for a plain feed that keeps its rows.
   Handoff* handoff = nullptr;      // An erase fills it; kPatch waits for it.
   std::uint32_t value_size = 0;
   std::uint32_t record = 0;

@@ -3,68 +3,89 @@
 namespace keyfold {
 
 bool ReplayFilter::admit(const LoggedChange& change) {
-  if (change.table >= tables_.size()) tables_.resize(change.table + 1);
-  Versions& versions = tables_[change.table];
+  Versions& versions = versions_of(change.table);
   const bool is_truncate = change.kind == LoggedChange::Kind::kTruncate;
-  const Row row = is_truncate ? Row() : Row(change.row.low, change.row.high);
-  const auto known = versions.find(row);
+  const Digest row = is_truncate ? Digest() : change.row;
+  Arena::Ref ref = versions.find(key_of(change.table, row));
   // A snapshot's position says nothing of the transactions that were open during it.
   if (change.kind == LoggedChange::Kind::kSnapshot) {
-    if (known == versions.end()) return true;
-    versions.erase(known);
-    if (saved_.is_on()) save_entry(change.table, row, nullptr);
+    if (ref != Arena::kNone) versions.erase(ref);
     return true;
   }
 
-  const auto has_passed = [&](Versions::iterator entry) {
-    if (entry == versions.end()) return false;
-    const Version& last = entry->second;
-    return change.position.is_before(last.position) ||
-           (change.position.place == last.position.place && change.content == last.content);
-  };
-  if (has_passed(known != versions.end() || is_truncate ? known : versions.find(Row()))) return false;
-  if (is_truncate) {
-    // Changes that overtook it come again, and must then apply.
-    for (const auto& [other, version] : versions) {
-      if (saved_.is_on()) save_entry(change.table, other, nullptr);
-    }
-    versions = {};
+  const Arena::Ref known = ref != Arena::kNone || is_truncate ? ref : versions.find(key_of(change.table, {}));
+  if (known != Arena::kNone) {
+    const Version& last = versions.entry(known);
+    if (change.position.is_before(last.position) ||
+        (change.position.place == last.position.place && change.content == last.content))
+      return false;
   }
-  Version& version = versions[row];
+  if (is_truncate) versions.erase_all();  // Changes that overtook it come again, and must then apply.
+  if (is_truncate || ref == Arena::kNone) {
+    const std::string_view key = key_of(change.table, row);
+    ref = versions.find_or_insert(key, hash_of(key));
+  }
+  Version& version = versions.entry(ref);
   version.position = {change.position.place, std::max(change.position.time_ms, version.position.time_ms)};
   version.content = change.content;
-  if (saved_.is_on() && !std::exchange(version.is_dirty, true)) dirty_.emplace_back(change.table, row);
+  versions.mark_dirty(ref);
   return true;
 }
 
-void ReplayFilter::restore(std::string_view key, std::string_view payload) {
-  WireReader names(key);
-  const std::uint64_t table = names.number();
-  if (table > UINT16_MAX) throw std::runtime_error("a saved entry is of an unknown table");
-  const Digest row = names.digest();
-  if (table >= tables_.size()) tables_.resize(table + 1);
-  if (WireReader fields(payload); fields.empty()) {
-    tables_[table].erase({row.low, row.high});
-  } else {
-    tables_[table][{row.low, row.high}] = {read_log_position(fields), fields.number()};
-  }
+void ReplayFilter::prefetch(std::span<const LoggedChange> changes) {
+  std::vector<std::uint64_t> hashes;
+  hashes.reserve(changes.size());
+  for (const LoggedChange& change : changes)
+    versions_of(change.table).prefetch_slot(hashes.emplace_back(hash_of(key_of(change.table, change.row))));
+  for (std::size_t index = 0; index < changes.size(); ++index) tables_[changes[index].table].prefetch_record(hashes[index]);
 }
 
-void ReplayFilter::save(bool is_full) {
-  if (is_full) saved_.discard();
-  const auto save_version = [this](std::uint32_t table, Versions::value_type& entry) {
-    entry.second.is_dirty = false;
-    save_entry(table, entry.first, &entry.second);
-    saved_.write_if_large();
-  };
-  for (std::uint32_t table = 0; is_full && table < tables_.size(); ++table) {
-    for (Versions::value_type& entry : tables_[table]) save_version(table, entry);
+ReplayFilter::Versions& ReplayFilter::versions_of(std::uint64_t table) {
+  if (table >= kNumberedPart) throw std::runtime_error("a saved entry is of an unknown table");
+  while (table >= tables_.size()) {
+    const std::size_t added = tables_.size();
+    const auto save = [this, added](Arena::Ref ref, ByteBuffer& out) {
+      put_log_position(out, tables_[added].entry(ref).position);
+      put_number(out, tables_[added].entry(ref).content);
+    };
+    tables_.emplace_back(
+        store_, store_.prefix(owner_, static_cast<std::uint16_t>(added)),
+        EntryCodec{&saved_, save, [this, added](Arena::Ref ref, WireReader in) { load(tables_[added].entry(ref), in); }});
   }
-  for (const auto& [table, row] : std::exchange(dirty_, {})) {
-    const auto entry = tables_[table].find(row);
-    if (entry != tables_[table].end() && entry->second.is_dirty) save_version(table, *entry);
-  }
-  saved_.write();
+  return tables_[table];
+}
+
+std::string_view ReplayFilter::key_of(std::uint32_t table, Digest row) {
+  key_.clear();
+  put_number(key_, table);
+  put_digest(key_, row);
+  return key_.view();
+}
+
+void ReplayFilter::load(Version& version, WireReader fields) {
+  version.position = read_log_position(fields);
+  version.content = fields.number();
+}
+
+void ReplayFilter::restore(std::string_view key, std::string_view payload) {
+  Versions& versions = versions_of(WireReader(key).number());
+  const Arena::Ref ref = versions.find_or_insert(key, hash_of(key));
+  payload.empty() ? versions.discard(ref) : load(versions.entry(ref), WireReader(payload));
+}
+
+void ReplayFilter::save(Save& save) {
+  saved_.begin(save);
+  for (Versions& versions : tables_) versions.save(save);
+  saved_.end();
+}
+
+void ReplayFilter::spill() {
+  for (Versions& versions : tables_) versions.spill();
+}
+
+void ReplayFilter::transfer(Serializer& serializer) {
+  const std::size_t count = serializer.pass(tables_.size());
+  for (std::size_t table = 0; table < count; ++table) serializer(versions_of(table));
 }
 
 std::uint64_t ReplayFilter::saved_bytes() const {
@@ -72,18 +93,6 @@ std::uint64_t ReplayFilter::saved_bytes() const {
   std::uint64_t count = 0;
   for (const Versions& versions : tables_) count += versions.size();
   return count * kEntryBytes;
-}
-
-void ReplayFilter::save_entry(std::uint32_t table, Row row, const Version* version) {
-  ByteBuffer entry;
-  put_number(entry, table);
-  put_digest(entry, {row.first, row.second});
-  const std::size_t key_size = entry.size();
-  if (version != nullptr) {
-    put_log_position(entry, version->position);
-    put_number(entry, version->content);
-  }
-  saved_.add(entry.view(0, key_size), entry.view(key_size));
 }
 
 }  // namespace keyfold

@@ -6,24 +6,27 @@
 // It judges whole records, since a row's identity need not be its key, and its ops may go to several shards.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
+#include <deque>
 
-#include <vector>
-
+#include "engine/state/state_map.h"
 #include "engine/steps/decoded_chunk.h"
-#include "engine/steps/saved_entries.h"
 
 namespace keyfold {
 
 class ReplayFilter {
  public:
-  ReplayFilter(Checkpointer* checkpointer, std::uint32_t source) : saved_(checkpointer, replay_owner(source)) {}
+  ReplayFilter(ShardStore& store, std::uint32_t source)
+      : store_(store), owner_{Owner::Kind::kReplays, source}, saved_(store, owner_) {}
 
   // False for a replay. It comes only for changes that will be applied.
   [[nodiscard]] bool admit(const LoggedChange& change);
+  void prefetch(std::span<const LoggedChange> changes);
 
+  // See Stage. A saved key is a table's number and a row's digest.
   void restore(std::string_view key, std::string_view payload);
-  void save(bool is_full);
+  void save(Save& save);
+  void spill();
+  void transfer(Serializer& serializer);
   // About what a full checkpoint would take.
   [[nodiscard]] std::uint64_t saved_bytes() const;
 
@@ -31,16 +34,20 @@ class ReplayFilter {
   struct Version {
     LogPosition position;
     std::uint64_t content = 0;
-    bool is_dirty = false;
+    std::uint16_t key_size = 0;
   };
-  using Row = std::pair<std::uint64_t, std::uint64_t>;
-  using Versions = absl::flat_hash_map<Row, Version>;
+  using Versions = StateMap<Version>;
 
-  void save_entry(std::uint32_t table, Row row, const Version* version);
+  [[nodiscard]] Versions& versions_of(std::uint64_t table);
+  // Valid until the next call.
+  [[nodiscard]] std::string_view key_of(std::uint32_t table, Digest row);
+  static void load(Version& version, WireReader fields);
 
-  std::vector<Versions> tables_;  // A table's last truncate is under the row 0.
-  std::vector<std::pair<std::uint32_t, Row>> dirty_;
+  ShardStore& store_;
+  const Owner owner_;
   SavedEntries saved_;
+  std::deque<Versions> tables_;  // A table's last truncate is under the row 0.
+  ByteBuffer key_;
 };
 
 }  // namespace keyfold

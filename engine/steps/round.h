@@ -24,6 +24,7 @@ struct Round {
     kNone,
     kReplayRows,  // Pass on the rows that were restored.
     kPrune,
+    kWithhold,  // Only what `withheld_views` says.
   };
 
   std::uint32_t source = 0;
@@ -32,9 +33,11 @@ struct Round {
   Step closed_step = kNoStep;
   Command command = Command::kNone;  // After the segments.
   Step command_step = kNoStep;
+  std::vector<bool> withheld_views;  // From that step on. Empty for no change.
   std::shared_ptr<Barrier> barrier;  // After both.
   std::vector<Credit> credits;
   bool has_long_step = false;  // One of many chunks.
+  bool is_paced = false;       // It has no credit, and the sequencer waits for it to be applied.
 };
 
 }  // namespace keyfold

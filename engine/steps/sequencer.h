@@ -20,7 +20,7 @@ namespace keyfold {
 
 class Sequencer {
  public:
-  Sequencer(const RunContext& run, const Timeline& start, std::span<ReplayFilter> replays);
+  Sequencer(const RunContext& run, const Timeline& start, std::deque<ReplayFilter>& replays, ShardStore& store);
 
   void accept(InputEvent event);
   // Null when the next event is not in yet, or a barrier is up. The last round has a final barrier.
@@ -29,7 +29,9 @@ class Sequencer {
 
  private:
   void apply(InputEvent& event, Round& round);
+  void conclude(InputEvent& event, bool is_halted, Round& round);
   void catch_up(Round& round);
+  void update_withheld(Round& round);
   void end_run(bool was_halted, Round& round);
   void raise_barrier(bool is_final, Round& round);
   void update_coalescing();
@@ -37,10 +39,9 @@ class Sequencer {
 
   const RunContext& run_;
   Timeline timeline_;
-  std::span<ReplayFilter> replays_;  // By source.
   bool is_holding_;                  // One window lasts until caught up.
   StepClock clock_;
-  std::vector<StepAssembler> assemblers_;          // By source.
+  std::deque<StepAssembler> assemblers_;          // By source.
   std::deque<std::optional<InputEvent>> waiting_;  // From `next_number_` on.
   std::uint64_t next_number_ = 0;
   std::uint64_t next_ordinal_ = 0;
@@ -48,6 +49,10 @@ class Sequencer {
   std::shared_ptr<Round> first_round_;
   std::shared_ptr<Round> round_;  // That is being filled.
   std::shared_ptr<Barrier> barrier_;
+  std::deque<std::weak_ptr<Round>> paced_rounds_;
+  std::vector<bool> withheld_views_;
+  bool is_draining_ = false;
+  bool is_caught_up_ = false;
   bool is_replaying_ = false;
   bool has_unsaved_changes_ = false;
   bool is_catch_up_due_ = false;

@@ -10,46 +10,63 @@
 namespace keyfold {
 
 StepAssembler::StepAssembler(const Plan& plan, StepClock& clock, Observer& observer, SourceStats& stats,
-                             SourceMemory memory, ReplayFilter& replays)
-    : plan_(plan), clock_(clock), observer_(observer), stats_(stats), replays_(replays), memory_(std::move(memory)) {
+                             SourceMemory memory, ReplayFilter& replays, ShardStore& store)
+    : plan_(plan), clock_(clock), observer_(observer), stats_(stats), replays_(replays), memory_(std::move(memory)), held_(store, plan.state_bytes / 8) {
   memory_.origins.resize(plan.tables.size());
 }
 
-bool StepAssembler::accept(std::shared_ptr<DecodedChunk> chunk, std::vector<Segment>& out) {
+void StepAssembler::accept(std::shared_ptr<DecodedChunk> chunk, std::vector<Segment>& out) {
   chunk_ = std::move(chunk);
   out_ = &out;
   next_fault_ = next_notice_ = next_origin_ = next_key_change_ = 0;
   chunk_->begin_sequencing();
+  if (!chunk_->logged_changes().empty()) replays_.prefetch(chunk_->logged_changes());
+  next_record_ = skipped_count_ = skip_applied_records();
+  if (open_ == Open::kNothing && !is_halted_ && chunk_->has_only_ops()) next_record_ = take_lone_records(next_record_);
+  take_records();
+}
 
+void StepAssembler::take_records() {
   const auto record_count = static_cast<std::uint32_t>(chunk_->records().size());
-  const std::uint32_t skipped_count = skip_applied_records();
-  std::uint32_t record = skipped_count;
-  if (open_ == Open::kNothing && !is_halted_ && chunk_->has_only_ops()) record = take_lone_records(record);
-  for (; record < record_count && !is_halted_; ++record) {
-    if (next_notice_ < chunk_->notices().size()) report_notices(record);
-    take_record(record);
+  while (next_record_ < record_count && !is_halted_) {
+    if (next_notice_ < chunk_->notices().size()) report_notices(next_record_);
+    if (take_record(next_record_)) ++next_record_;
+    if (closing_) return;
   }
   if (!is_halted_) report_notices(record_count);
-  stats_.records.add(record - std::min<std::uint64_t>(record, skipped_count + chunk_->marker_count()));
+  stats_.records.add(next_record_ - std::min<std::uint64_t>(next_record_, skipped_count_ + chunk_->marker_count()));
   stats_.bytes.add(chunk_->input_bytes());
 
   if (held_.empty() && records_to_skip_ == 0) chunk_->report_applied(first_open_);
-  if (first_open_ > 0) out.push_back({chunk_, 0, first_open_});
+  if (first_open_ > 0) out_->push_back({chunk_, 0, first_open_});
   // A chunk of no records waits too, so that its position does not overtake the open step's.
-  if (first_open_ < record_count || !held_.empty()) held_.push_back({chunk_, first_open_, record_count});
+  if (first_open_ < record_count || !held_.empty()) held_.push({chunk_, first_open_, record_count});
   first_open_ = 0;
   chunk_.reset();
-  return !is_halted_;
 }
 
-bool StepAssembler::end_input(std::vector<Segment>& out) {
+void StepAssembler::end_input(std::vector<Segment>& out) {
   out_ = &out;
   if (open_ == Open::kBegun) {
-    for (const Segment& segment : held_) segment.chunk->never_report_applied();  // A later run may find its commit.
+    held_.never_report_applied();  // A later run may find its commit.
     close_uncommitted(0);
+  } else if (open_ == Open::kTagged) {
+    close(0);
   }
-  if (open_ == Open::kTagged) close(0);
-  return !is_halted_;
+}
+
+void StepAssembler::drain(std::vector<Segment>& out) {
+  out_ = &out;
+  // An op may point at a handoff in the chunk before its own, which must live as long.
+  if (last_drained_) out.push_back({last_drained_, 0, 0});
+  if (held_.has_stowed()) {
+    release_held(closing_.value_or(Closing{}));
+    if (!out.empty() && out.back().end_record > 0) last_drained_ = out.back().chunk;
+    return;
+  }
+  last_drained_.reset();
+  finish_closing(std::exchange(closing_, std::nullopt).value_or(Closing{}));
+  if (chunk_) take_records();
 }
 
 std::uint32_t StepAssembler::skip_applied_records() {
@@ -79,7 +96,7 @@ std::uint32_t StepAssembler::take_lone_records(std::uint32_t record) {
   return first_open_ = record;
 }
 
-void StepAssembler::take_record(std::uint32_t record) {
+bool StepAssembler::take_record(std::uint32_t record) {
   const InputRecord& input = chunk_->records()[record];
   const bool has_no_step = input.link == Link::kUnreadable || input.link == Link::kBreak;
 
@@ -93,7 +110,7 @@ void StepAssembler::take_record(std::uint32_t record) {
   } else if (open_ == Open::kBegun && input.link == Link::kBegin) {
     close_uncommitted(record);
   }
-  if (is_halted_) return;
+  if (closing_ || is_halted_) return !closing_;
 
   if (open_ == Open::kNothing) {
     if (input.link == Link::kTagged) open(Open::kTagged, record);
@@ -104,13 +121,14 @@ void StepAssembler::take_record(std::uint32_t record) {
   if (next_origin_ < chunk_->origins().size()) check_origins(record);
   if (next_key_change_ < chunk_->key_changes().size()) link_key_changes(record);
   if (input.is_bad && !is_halted_) take_fault(record);
-  if (is_halted_) return;
+  if (is_halted_) return true;
 
   if (input.link == Link::kRollback || (input.link == Link::kCommit && open_ == Open::kNothing)) {
-    assign(record + 1, kNoStep);
+    begin_closing({kNoStep, record + 1, false});
   } else if (open_ == Open::kNothing || input.link == Link::kCommit) {
     close(record + 1);
   }
+  return true;
 }
 
 void StepAssembler::take_fault(std::uint32_t record) {
@@ -150,9 +168,8 @@ Handoff* StepAssembler::handoff_before(const DecodedChunk::KeyChange& change) {
     return chunk.records()[record].is_bad ? nullptr : chunk.handoff_of_delete(change.table, record);
   };
   if (change.record > 0) return change.record > first_open_ ? handoff_of(*chunk_, change.record - 1) : nullptr;
-  const auto previous =
-      std::find_if(held_.rbegin(), held_.rend(), [](const Segment& held) { return held.end_record > 0; });
-  return previous != held_.rend() ? handoff_of(*previous->chunk, previous->end_record - 1) : nullptr;
+  const Segment* previous = held_.last_with_records();
+  return previous != nullptr ? handoff_of(*previous->chunk, previous->end_record - 1) : nullptr;
 }
 
 void StepAssembler::report_notices(std::uint32_t record) {
@@ -170,21 +187,15 @@ void StepAssembler::open(Open kind, std::uint32_t record) {
 }
 
 void StepAssembler::close(std::uint32_t end_record) {
-  if (is_spoiled_) {
-    for (const Segment& segment : held_) report_skipped(*segment.chunk, segment.first_record, segment.end_record);
-    if (chunk_) report_skipped(*chunk_, first_open_, end_record);
-  }
   const Step step = is_spoiled_ ? kNoStep : clock_.next();
   if (!pending_faults_.empty() && !plan_.skips_bad_input) end_record = end_before(pending_faults_.front());
-  assign(end_record, step);
-  if (!pending_faults_.empty()) report(pending_faults_);
+  begin_closing({step, end_record, is_spoiled_});
 }
 
 // Shortens the open step, so that a resumed run meets the bad record again. Gives its end in the current chunk.
 std::uint32_t StepAssembler::end_before(const HeldFault& held) {
   if (held.chunk == chunk_) return held.fault->record;
-  while (held_.back().chunk != held.chunk) held_.pop_back();
-  held_.back().end_record = held.fault->record;
+  held_.cut_at(*held.chunk, held.fault->record);
   if (chunk_) chunk_->never_report_applied();
   return 0;
 }
@@ -200,25 +211,39 @@ void StepAssembler::close_uncommitted(std::uint32_t end_record) {
   if (!is_halted_) close(end_record);
 }
 
-void StepAssembler::assign(std::uint32_t end_record, Step step) {
-  const auto number = [this, step](DecodedChunk& chunk, std::uint32_t first, std::uint32_t end) {
-    for (std::uint32_t record = first; record < end; ++record) {
-      KEYFOLD_ASSERT(chunk.steps_to_number()[record] == kNoStep, "a record is in one step");
-      if (!chunk.records()[record].is_bad) chunk.steps_to_number()[record] = step;
-    }
-    if (step != kNoStep && !chunk.logged_changes().empty()) drop_replays(chunk, first, end);
-  };
-  for (Segment& segment : held_) {
-    number(*segment.chunk, segment.first_record, segment.end_record);
-    segment.chunk->report_applied(segment.end_record);
-    if (step != kNoStep) out_->push_back(std::move(segment));
+void StepAssembler::begin_closing(const Closing& closing) {
+  if (held_.has_stowed()) {
+    closing_ = closing;
+  } else {
+    finish_closing(closing);
   }
-  held_.clear();
-  if (chunk_) number(*chunk_, first_open_, end_record);
-  first_open_ = end_record;
+}
+
+void StepAssembler::finish_closing(const Closing& closing) {
+  while (!held_.empty()) release_held(closing);
+  if (chunk_) assign(*chunk_, first_open_, closing.end_record, closing);
+  first_open_ = closing.end_record;
   open_ = Open::kNothing;
   is_spoiled_ = is_noted_step_open_ = false;
-  memory_.has_steps = memory_.has_steps || step != kNoStep;
+  memory_.has_steps = memory_.has_steps || closing.step != kNoStep;
+  if (!pending_faults_.empty()) report(pending_faults_);
+}
+
+void StepAssembler::release_held(const Closing& closing) {
+  Segment segment = held_.take_front();
+  assign(*segment.chunk, segment.first_record, segment.end_record, closing);
+  segment.chunk->report_applied(segment.end_record);
+  if (closing.step != kNoStep) out_->push_back(std::move(segment));
+}
+
+void StepAssembler::assign(DecodedChunk& chunk, std::uint32_t first_record, std::uint32_t end_record,
+                           const Closing& closing) {
+  if (closing.reports_skipped) report_skipped(chunk, first_record, end_record);
+  for (std::uint32_t record = first_record; record < end_record; ++record) {
+    KEYFOLD_ASSERT(chunk.steps_to_number()[record] == kNoStep, "a record is in one step");
+    if (!chunk.records()[record].is_bad) chunk.steps_to_number()[record] = closing.step;
+  }
+  if (closing.step != kNoStep && !chunk.logged_changes().empty()) drop_replays(chunk, first_record, end_record);
 }
 
 // Only now, since a checkpoint must not hold the positions of a step that is still open.

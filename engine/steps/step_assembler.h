@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@
 #include "engine/observer.h"
 #include "engine/plan.h"
 #include "engine/stats.h"
+#include "engine/steps/held_segments.h"
 #include "engine/steps/round.h"
 #include "engine/steps/step_clock.h"
 
@@ -26,11 +28,16 @@ class ReplayFilter;
 class StepAssembler {
  public:
   StepAssembler(const Plan& plan, StepClock& clock, Observer& observer, SourceStats& stats, SourceMemory memory,
-                ReplayFilter& replays);
+                ReplayFilter& replays, ShardStore& store);
 
-  // These two append the steps that they complete to `out`. False if bad input ends the run.
-  [[nodiscard]] bool accept(std::shared_ptr<DecodedChunk> chunk, std::vector<Segment>& out);
-  [[nodiscard]] bool end_input(std::vector<Segment>& out);
+  // These three append the steps that they complete to `out`.
+  void accept(std::shared_ptr<DecodedChunk> chunk, std::vector<Segment>& out);
+  void end_input(std::vector<Segment>& out);
+  // A step that was stowed comes out one chunk at a time, by calls of this for as long as is_draining().
+  void drain(std::vector<Segment>& out);
+  [[nodiscard]] bool is_draining() const { return closing_.has_value(); }
+  // Bad input ends the run.
+  [[nodiscard]] bool is_halted() const { return is_halted_; }
 
   [[nodiscard]] const SourceMemory& memory() const { return memory_; }
   // Notes the step that is open now, if any; the second says whether it still is.
@@ -44,9 +51,18 @@ class StepAssembler {
     const DecodedChunk::Fault* fault;
   };
 
+  // What becomes of the open step.
+  struct Closing {
+    Step step;
+    std::uint32_t end_record;
+    bool reports_skipped;
+  };
+
+  void take_records();
   [[nodiscard]] std::uint32_t skip_applied_records();
   [[nodiscard]] std::uint32_t take_lone_records(std::uint32_t record);
-  void take_record(std::uint32_t record);
+  // False if it must come again, after a drain.
+  [[nodiscard]] bool take_record(std::uint32_t record);
   void take_fault(std::uint32_t record);
   void check_origins(std::uint32_t record);
   void link_key_changes(std::uint32_t record);
@@ -58,7 +74,10 @@ class StepAssembler {
   void close(std::uint32_t end_record);
   [[nodiscard]] std::uint32_t end_before(const HeldFault& held);
   void close_uncommitted(std::uint32_t end_record);
-  void assign(std::uint32_t end_record, Step step);
+  void begin_closing(const Closing& closing);
+  void finish_closing(const Closing& closing);
+  void release_held(const Closing& closing);
+  void assign(DecodedChunk& chunk, std::uint32_t first_record, std::uint32_t end_record, const Closing& closing);
   void drop_replays(DecodedChunk& chunk, std::uint32_t first_record, std::uint32_t end_record);
   void report(std::vector<HeldFault>& faults);
   void reject(Place place, std::string_view cause, std::string_view text, bool ends_run);
@@ -78,14 +97,19 @@ class StepAssembler {
   // The open step is `held_`, then the current chunk from `first_open_` on.
   Open open_ = Open::kNothing;
   std::uint64_t tag_ = 0;
-  std::vector<Segment> held_;
+  HeldSegments held_;
   std::uint32_t first_open_ = 0;
   bool is_spoiled_ = false;
   std::vector<HeldFault> pending_faults_;  // Unreadable records that spoil the open step only if it goes on.
 
-  // Valid during accept().
+  std::optional<Closing> closing_;
+  std::shared_ptr<DecodedChunk> last_drained_;
+
+  // Valid during accept(), and any drain that follows.
   std::shared_ptr<DecodedChunk> chunk_;
   std::vector<Segment>* out_ = nullptr;
+  std::uint32_t skipped_count_ = 0;
+  std::uint32_t next_record_ = 0;
   std::size_t next_fault_ = 0;
   std::size_t next_notice_ = 0;
   std::size_t next_origin_ = 0;

@@ -87,7 +87,9 @@ class KafkaSink::Writer final : public RecordWriter {
     const Stopwatch watch;
     std::uint64_t blocked_ns = 0;
     std::ignore = bytes_.room(0);  // An empty key is not a null key.
+    if (sink_.is_near_timeout()) sink_.commit_ahead();
     const std::shared_lock no_commit(sink_.transaction_mutex_);
+    if (sink_.begun_flushes_ == sink_.committed_flushes_) sink_.first_flush_time_ = std::chrono::steady_clock::now();
     ++sink_.begun_flushes_;
     for (const auto& [view, partition] : used_partitions_) {
       const std::uint64_t least_offset = delivered_end(view, partition);
@@ -180,13 +182,32 @@ void KafkaSink::continue_after(const TopicEnds& ends) {
   initial_ends_ = delivered_ends_ = ends;
 }
 
-void KafkaSink::commit(rd_kafka_topic_t* topic, std::string key, std::string value) {
+void KafkaSink::commit(rd_kafka_topic_t* topic, std::string key, std::string value, std::string ahead_value) {
   const std::lock_guard lock(transaction_mutex_);
-  commit_with({topic, std::move(key), std::move(value)});
+  commit_with({topic, std::move(key), std::move(value), std::move(ahead_value)});
   reaffirmed_count_ = produced_count_ - 1;  // The commit has just shown that we are not fenced.
 }
 
+bool KafkaSink::is_near_timeout() const {
+  return has_uncommitted_records() &&
+         std::chrono::steady_clock::now() - first_flush_time_.load() >= transaction_timeout_ / 2;
+}
+
+void KafkaSink::commit_ahead() {
+  const std::lock_guard lock(transaction_mutex_);
+  if (!last_commit_ || !is_near_timeout()) return;
+  if (!std::exchange(has_committed_ahead_, true)) {
+    log(LogLevel::kWarning,
+        "a step's output has taken half of Kafka's transaction timeout, so it is committed in parts, and consumers "
+        "see some of it before the rest");
+  }
+  CommitRecord record = *last_commit_;
+  record.value = record.ahead_value;
+  commit_with(std::move(record));
+}
+
 void KafkaSink::reaffirm() {
+  if (is_near_timeout()) commit_ahead();
   const std::unique_lock lock(transaction_mutex_, std::try_to_lock);
   if (!lock || !last_commit_) return;
   if (reaffirmed_count_ == produced_count_) {

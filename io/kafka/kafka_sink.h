@@ -51,8 +51,8 @@ class KafkaSink final : public Sink {
   [[nodiscard]] KafkaObject<rd_kafka_topic_t> open_topic(const std::string& name) const;
 
   // While no writer writes: adds this record to partition 0, commits, and begins the next transaction. An empty value
-  // is a tombstone.
-  void commit(rd_kafka_topic_t* topic, std::string key, std::string value);
+  // is a tombstone. If that one nears Kafka's timeout, it is committed as it stands, with `ahead_value`.
+  void commit(rd_kafka_topic_t* topic, std::string key, std::string value, std::string ahead_value);
   // From any one thread, at any time. If nothing was sent since the last call, sends the last commit's record again,
   // which Kafka refuses if we were fenced. It commits that only if the transaction holds nothing else.
   void reaffirm();
@@ -73,6 +73,7 @@ class KafkaSink final : public Sink {
     rd_kafka_topic_t* topic;
     std::string key;
     std::string value;
+    std::string ahead_value;
   };
 
   // Gives the nanoseconds that it waited for room.
@@ -80,6 +81,8 @@ class KafkaSink final : public Sink {
                         const RecordHeaders& headers);
   void send(CommitRecord& record);
   void commit_with(CommitRecord record);
+  [[nodiscard]] bool is_near_timeout() const;
+  void commit_ahead();
   void require(rd_kafka_error_t* error, std::string_view what) const;
   void wait_for_deliveries(std::uint64_t seen_count);
   void on_delivery(const rd_kafka_message_t& message);
@@ -101,6 +104,8 @@ class KafkaSink final : public Sink {
   Stopwatch since_commit_;
   std::uint64_t reaffirmed_count_ = 0;
   std::atomic<std::uint64_t> committed_flushes_{0};
+  std::atomic<std::chrono::steady_clock::time_point> first_flush_time_{};  // Of those that are not committed.
+  bool has_committed_ahead_ = false;
   std::atomic<std::int64_t> last_commit_offset_{-1};
 
   std::atomic<std::uint64_t> begun_flushes_{0};

@@ -26,7 +26,7 @@ std::size_t number_or(const Properties& properties, const std::string& name, std
 
 }  // namespace
 
-// The most that brokers allow by default: a step is never split.
+// The most that brokers allow by default, so that a step is seldom split.
 std::size_t transaction_timeout_ms(const KafkaSettings& settings) {
   return number_or(settings.properties, "transaction.timeout.ms", 900'000);
 }

@@ -1,9 +1,18 @@
 #include "io/kafka/progress_topic.h"
 
+#include "io/errors.h"
 #include "io/kafka/topic_reader.h"
 #include "io/sources/source_context.h"
 
 namespace keyfold {
+namespace {
+
+std::string encode_ahead(ProgressRecord record) {
+  record.is_ahead = true;
+  return encode_progress(record);
+}
+
+}  // namespace
 
 void ProgressReader::read_to_end(bool waits) {
   // Kafka shows a record only a moment after confirming its commit.
@@ -33,6 +42,19 @@ ProgressTopic::ProgressTopic(TopicRequest request, KafkaAdmin& admin, KafkaSink&
   request.properties = {{"cleanup.policy", "compact"}, {"segment.bytes", "16777216"}};
   std::ignore = admin.prepare(request);
   handle_ = sink.open_topic(request.name);
+}
+
+void ProgressTopic::announce(std::string text) {
+  std::string ahead_text = text;
+  try {
+    ahead_text = encode_ahead(decode_progress(text));
+  } catch (const RefusedState&) {  // NOLINT(bugprone-empty-catch): it names no checkpoint, so a start adopts the topics.
+  }
+  sink_.commit(handle_.get(), kKey, std::move(text), std::move(ahead_text));
+}
+
+void ProgressTopic::commit(const ProgressRecord& record) {
+  sink_.commit(handle_.get(), kKey, encode_progress(record), encode_ahead(record));
 }
 
 TopicEnds ProgressTopic::flush() {

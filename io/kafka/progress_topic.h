@@ -41,10 +41,10 @@ class ProgressTopic final : public ProgressStore {
   ProgressTopic(TopicRequest request, KafkaAdmin& admin, KafkaSink& sink);
 
   // Commits the record that is there once more, which tells a fenced instance that it has a successor.
-  void announce(std::string text) { sink_.commit(handle_.get(), kKey, std::move(text)); }
+  void announce(std::string text);
 
   [[nodiscard]] TopicEnds flush() override;
-  void commit(const ProgressRecord& record) override { sink_.commit(handle_.get(), kKey, encode_progress(record)); }
+  void commit(const ProgressRecord& record) override;
   [[nodiscard]] bool abort() override { return sink_.abort_for_restart(); }
 
  private:

@@ -13,6 +13,7 @@ using Properties = std::map<std::string, std::string>;
 struct KafkaSettings {
   std::string brokers;
   Properties properties;  // librdkafka's.
+  std::size_t read_ahead_bytes = std::size_t{256} << 20;
 };
 
 struct TopicRequest {

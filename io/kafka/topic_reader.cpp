@@ -20,11 +20,13 @@ bool is_final(rd_kafka_resp_err_t error) {
 }
 
 // librdkafka sleeps for a second whenever a queue is at either limit, so they are generous.
-Properties fetch_defaults(std::size_t queue_count) {
+Properties fetch_defaults(std::size_t read_ahead_bytes, std::size_t queue_count) {
+  constexpr std::size_t kBytesPerMessage = 256;  // Besides its own.
+  read_ahead_bytes = std::min(read_ahead_bytes, std::size_t{256} << 20);
   const std::size_t kibibytes =
-      std::clamp<std::size_t>((256 << 10) / std::max<std::size_t>(queue_count, 1), 2 << 10, 128 << 10);
+      std::clamp<std::size_t>((read_ahead_bytes >> 10) / std::max<std::size_t>(queue_count, 1), 2 << 10, 128 << 10);
   return {{"fetch.wait.max.ms", "100"},
-          {"queued.min.messages", "1000000"},
+          {"queued.min.messages", std::to_string(std::max<std::size_t>(read_ahead_bytes / kBytesPerMessage, 1))},
           {"queued.max.messages.kbytes", std::to_string(kibibytes)}};
 }
 
@@ -41,7 +43,7 @@ TopicReader::TopicReader(const KafkaSettings& settings, const KafkaAdmin& admin,
                          std::size_t separate_count)
     : admin_(admin),
       is_separate_(separate_count > 0),
-      client_(RD_KAFKA_CONSUMER, settings, fetch_defaults(separate_count),
+      client_(RD_KAFKA_CONSUMER, settings, fetch_defaults(settings.read_ahead_bytes, separate_count),
               {{"isolation.level", "read_committed"},
                {"enable.partition.eof", "true"},
                {"enable.auto.commit", "false"},

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/core/wire.h"
+
 namespace keyfold {
 
 // Big-endian numbers and NUL-terminated strings.
@@ -26,9 +28,7 @@ class PgReader {
   char byte() { return bytes(1).front(); }
   template <class Number>
   Number number() {
-    std::uint64_t number = 0;
-    for (const char part : bytes(sizeof(Number))) number = (number << 8) | static_cast<std::uint8_t>(part);
-    return static_cast<Number>(number);
+    return read_big_endian<Number>(bytes(sizeof(Number)));
   }
   std::string_view string() {
     const std::string_view text = bytes(rest_.find('\0'));
@@ -41,11 +41,6 @@ class PgReader {
  private:
   std::string_view rest_;
 };
-
-template <class Number>
-void append_big_endian(std::string& out, Number number) {
-  for (std::size_t left = sizeof number; left > 0; --left) out += static_cast<char>(number >> (8 * (left - 1)));
-}
 
 struct PgCell {
   enum class Kind : char { kNull = 'n', kUnchanged = 'u', kText = 't' };

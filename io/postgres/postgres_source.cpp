@@ -75,9 +75,10 @@ class PostgresSource final : public Source {
                         chunks_.applied == 0 ? "before the snapshot" : "LSN " + format_lsn(chunks_.applied))};
   }
 
-  void note_committed() override {
-    cursor_.acknowledged = chunks_.applied;
-    is_reservation_committed_ = has_reserved_slot_;
+  void note_committed(std::string_view position) override {
+    if (position.empty()) return;
+    cursor_.acknowledged = decode_pg_position(position).lsn;
+    is_reservation_committed_ = true;
   }
 
   void start_afresh() override {

@@ -48,10 +48,12 @@ void RowShaper::put(JsonValue original, const RowKey& key, ChunkBuilder& out) {
       out, stamp_of(original, row ? StampReader::Subject::kRow : StampReader::Subject::kHiddenRow, out));
   if (!row && !spec_.keeps_hidden_rows) {
     out.erase(table_, key.bytes());
-  } else if (out.is_plain_feed(table_)) {
+  } else if (out.is_plain_feed(table_) && !out.keeps_feed_rows()) {
     put_to_feed(row, key, out);
   } else {
-    out.put(table_, shape(original, key, row));
+    Row shaped = shape(original, key, row);
+    if (out.is_plain_feed(table_)) check_size(key, out.body_in_feed(table_, shaped).size(), out.max_row_bytes(table_));
+    out.put(table_, std::move(shaped));
   }
 }
 

@@ -19,6 +19,9 @@ struct ReadProgress {
   std::atomic<std::uint64_t> total_bytes{0};
   std::atomic<bool> is_total_known{true};
   std::atomic<std::uint64_t> lag_records{0};
+  // When the last change that was read was made, while there are more. 0 if none is unread, or the source has no times.
+  std::atomic<std::int64_t> unread_since_ms{0};
+  bool has_times = false;
   std::atomic<std::uint64_t> reconnects{0};
   std::atomic<bool> is_connected{true};
   std::atomic<bool> awaits_registry{false};
@@ -49,6 +52,7 @@ struct SourceContext {
   bool ends_when_caught_up;
   std::string name{};
   bool skips_expired = false;  // Go on past input that has expired since the saved position.
+  std::size_t read_ahead_bytes = std::size_t{256} << 20;
 };
 
 // How long a finite run waits for a server that does not answer at the start.

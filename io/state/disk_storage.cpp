@@ -10,9 +10,17 @@
 #include <optional>
 
 #include "io/bytes/mapped_file.h"
+#include "io/state/rocks_store.h"
 
 namespace keyfold {
 namespace {
+
+FileDescriptor open_privately(const std::string& path) {
+  FileDescriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+  if (!file) throw_file_error("cannot open", path);
+  ::fchmod(file.number(), 0600);  // An earlier release may have made it.
+  return file;
+}
 
 class DiskReader final : public Storage::Reader {
  public:
@@ -33,7 +41,7 @@ class DiskReader final : public Storage::Reader {
 class DiskWriter final : public Storage::Writer {
  public:
   DiskWriter(std::string path, std::uint64_t size)
-      : path_(std::move(path)), file_(FileDescriptor::open_to_append(path_)) {
+      : path_(std::move(path)), file_(open_privately(path_)) {
     if (::ftruncate(file_.number(), static_cast<off_t>(size)) != 0) throw_file_error("cannot truncate", path_);
   }
 
@@ -76,9 +84,16 @@ class DiskStorage final : public Storage {
   void rename(const std::string& from, const std::string& to) override {
     if (::rename(path_of(from).c_str(), path_of(to).c_str()) != 0) throw_file_error("cannot rename", path_of(from));
   }
-  void remove(const std::string& name) override { std::filesystem::remove(path_of(name)); }
+  void remove(const std::string& name) override { std::filesystem::remove_all(path_of(name)); }
   void sync_names() override {
     if (::fsync(FileDescriptor::open_to_read(path_of(".")).number()) != 0) throw_file_error("cannot write to", path_);
+  }
+
+  [[nodiscard]] std::unique_ptr<WorkingStore> make_store(std::size_t memory_bytes) override {
+    return make_rocks_store(path_, memory_bytes);
+  }
+  [[nodiscard]] std::unique_ptr<Store> read_store(const std::string& name, std::size_t memory_bytes) const override {
+    return read_rocks_store(path_of(name), memory_bytes);
   }
 
  private:
@@ -90,9 +105,9 @@ class DiskStorage final : public Storage {
 
 std::unique_ptr<Storage> lock_state_folder(const std::string& path) {
   std::error_code error;
-  std::filesystem::create_directories(path, error);
+  if (std::filesystem::create_directories(path, error)) ::chmod(path.c_str(), 0700);
   if (error) throw std::system_error(error, "cannot create the state folder " + path);
-  FileDescriptor lock = FileDescriptor::open_to_append(std::filesystem::path(path) / "lock");
+  FileDescriptor lock = open_privately(std::filesystem::path(path) / "lock");
   if (::flock(lock.number(), LOCK_EX | LOCK_NB) == 0) return std::make_unique<DiskStorage>(path, std::move(lock));
   if (errno != EWOULDBLOCK) throw_file_error("cannot lock", path);
   throw std::runtime_error(fmt::format("the state folder {} is in use by another keyfold; stop that one first", path));

@@ -9,14 +9,28 @@ namespace {
 
 constexpr unsigned kIsIncomplete = 1;
 constexpr unsigned kHasRecordTypes = 2;
+constexpr unsigned kHasStore = 4;
+
+void put_numbers(ByteBuffer& out, const std::set<std::uint32_t>& numbers) {
+  put_number(out, numbers.size());
+  for (const std::uint32_t number : numbers) put_number(out, number);
+}
+
+std::set<std::uint32_t> read_numbers(WireReader& in) {
+  std::set<std::uint32_t> numbers;
+  for (std::uint64_t left = in.number(); left > 0; --left) numbers.insert(static_cast<std::uint32_t>(in.number()));
+  return numbers;
+}
 
 }  // namespace
 
-// Positions come first, and their sizes last, since the log stores only what follows the part
+// The catalog and positions come first, and their sizes last, since the log stores only what follows the part
 // that is the same as in the manifest before. A long list of finished files is then written once.
 std::string encode_manifest(const Manifest& manifest) {
   ByteBuffer positions;
   ByteBuffer out;
+  positions.append(manifest.catalog);
+  put_number(out, manifest.catalog.size());
   put_number(out, manifest.sources.size());
   for (const Manifest::SourceEntry& source : manifest.sources) {
     positions.append(source.position.bytes);
@@ -55,8 +69,11 @@ std::string encode_manifest(const Manifest& manifest) {
     }
     put_bytes(out, topic.id);
   }
-  put_number(out, (manifest.is_incomplete ? kIsIncomplete : 0) | (manifest.record_types.empty() ? 0 : kHasRecordTypes));
+  put_number(out, (manifest.is_incomplete ? kIsIncomplete : 0) | (manifest.record_types.empty() ? 0 : kHasRecordTypes) | (manifest.store_layout == Digest{} ? 0 : kHasStore));
   if (!manifest.record_types.empty()) put_bytes(out, manifest.record_types);
+  if (manifest.store_layout != Digest{}) put_digest(out, manifest.store_layout);
+  put_numbers(out, timeline.withheld_views);
+  put_numbers(out, timeline.loading_tables);
   const std::uint64_t positions_size = positions.size();
   positions.append(out.view());
   positions.append({reinterpret_cast<const char*>(&positions_size), sizeof positions_size});
@@ -71,6 +88,7 @@ Manifest decode_manifest(std::string_view bytes, std::uint32_t format) {
   WireReader in(bytes);
   WireReader positions(in.raw(positions_size));
   Manifest manifest;
+  if (format >= 2) manifest.catalog = positions.raw(in.number());
   for (std::uint64_t left = in.number(); left > 0; --left) {
     manifest.sources.push_back(
         {std::string(in.bytes()), {std::string(positions.raw(in.number())), std::string(in.bytes())}});
@@ -91,9 +109,13 @@ Manifest decode_manifest(std::string_view bytes, std::uint32_t format) {
       topic.ends.push_back({in.number(), format >= 2 ? in.number() : 0, format >= 2 && in.flag()});
     if (format >= 2) topic.id = in.bytes();
   }
-  const std::uint64_t flags = format >= 2 ? in.number() : 0;
+  if (format < 2) return manifest;
+  const std::uint64_t flags = in.number();
   manifest.is_incomplete = (flags & kIsIncomplete) != 0;
   if ((flags & kHasRecordTypes) != 0) manifest.record_types = in.bytes();
+  if ((flags & kHasStore) != 0) manifest.store_layout = in.digest();
+  manifest.timeline.withheld_views = read_numbers(in);
+  manifest.timeline.loading_tables = read_numbers(in);
   return manifest;
 }
 

@@ -40,7 +40,8 @@ class ProgressFile final : public ProgressStore {
 }  // namespace
 
 std::string encode_progress(const ProgressRecord& record) {
-  return fmt::format(R"({{"lineage":{},"checkpoint":{}}})", json_quoted(record.lineage), record.checkpoint);
+  return fmt::format(R"({{"lineage":{},"checkpoint":{}{}}})", json_quoted(record.lineage), record.checkpoint,
+                     record.is_ahead ? R"(,"ahead":true)" : "");
 }
 
 ProgressRecord decode_progress(std::string_view text) {
@@ -53,6 +54,7 @@ ProgressRecord decode_progress(std::string_view text) {
   ProgressRecord record{std::string(value["lineage"].text(scratch))};
   const std::string_view digits = value["checkpoint"].raw();
   std::from_chars(digits.data(), digits.data() + digits.size(), record.checkpoint);
+  record.is_ahead = static_cast<bool>(value["ahead"]);
   return record;
 }
 

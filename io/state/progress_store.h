@@ -16,9 +16,10 @@ namespace keyfold {
 struct ProgressRecord {
   std::string lineage;  // Random, and new each time that state is begun afresh.
   std::uint64_t checkpoint = 0;
+  bool is_ahead = false;  // Output that follows the checkpoint has been committed too.
 };
 
-// {"lineage":"...","checkpoint":N}
+// {"lineage":"...","checkpoint":N}, and "ahead":true if so.
 [[nodiscard]] std::string encode_progress(const ProgressRecord& record);
 // Throws RefusedState.
 [[nodiscard]] ProgressRecord decode_progress(std::string_view text);

@@ -61,6 +61,11 @@ void for_each_frame(const Storage& storage, const std::string& name, Visit visit
 
 }  // namespace
 
+std::string store_name_of(const std::string& file) {
+  const std::size_t dash = file.find('-');
+  return file.empty() ? "" : "store" + file.substr(dash, file.find('.') - dash);
+}
+
 std::optional<SavedCheckpoint> find_checkpoint(const Storage& storage, const std::string& file, std::uint64_t number) {
   std::optional<SavedCheckpoint> found;
   std::string manifest;
@@ -76,7 +81,7 @@ std::optional<SavedCheckpoint> find_checkpoint(const Storage& storage, const std
 }
 
 void read_blocks(const Storage& storage, const SavedCheckpoint& checkpoint,
-                 const std::function<void(std::string_view)>& on_block) {
+const OnBlock& on_block) {
   std::size_t reached = 0;
   for_each_frame(storage, checkpoint.file,
                  [&](std::uint32_t /*format*/, char kind, std::string_view payload, std::size_t end) {
@@ -97,7 +102,8 @@ StateFileWriter::StateFileWriter(Storage& storage, std::string name, std::uint64
 
 void StateFileWriter::add_block(std::string_view block) {
   add_frame(kBlock, block);
-  file_->start_sync();
+  // That may wait for the disk, so a small checkpoint leaves it to its commit.
+  if ((unsynced_bytes_ += block.size()) >= (std::uint64_t{16} << 20)) file_->start_sync();
 }
 
 void StateFileWriter::add_manifest(const Manifest& manifest) {
@@ -107,8 +113,13 @@ void StateFileWriter::add_manifest(const Manifest& manifest) {
   put_number(payload, shared);
   put_bytes(payload, std::string_view(encoded).substr(shared));
   add_frame(kManifest, payload.view());
-  file_->sync();
+  sync();
   last_manifest_ = std::move(encoded);
+}
+
+void StateFileWriter::sync() {
+  file_->sync();
+  unsynced_bytes_ = 0;
 }
 
 void StateFileWriter::rename(std::string name) {

@@ -6,6 +6,7 @@
 // A checkpoint is block frames and then a manifest frame. Numbers are little-endian.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <mutex>
@@ -17,8 +18,15 @@
 
 namespace keyfold {
 
+// The kept store that a file's blocks change, if it has one: store-N for state-N.log.
+[[nodiscard]] std::string store_name_of(const std::string& file);
+
+using OnBlock = std::function<void(std::string_view)>;
+
 // Where a checkpoint ends.
 struct SavedCheckpoint {
+  [[nodiscard]] bool has_store() const { return manifest.store_layout != Digest{}; }
+
   Manifest manifest;
   std::string file;
   std::uint64_t end = 0;
@@ -29,8 +37,7 @@ struct SavedCheckpoint {
 // Throws if a later keyfold wrote it.
 [[nodiscard]] std::optional<SavedCheckpoint> find_checkpoint(const Storage& storage, const std::string& file,
                                                              std::uint64_t number);
-void read_blocks(const Storage& storage, const SavedCheckpoint& checkpoint,
-                 const std::function<void(std::string_view)>& on_block);
+void read_blocks(const Storage& storage, const SavedCheckpoint& checkpoint, const OnBlock& on_block);
 
 class StateFileWriter {
  public:
@@ -41,6 +48,7 @@ class StateFileWriter {
   void add_block(std::string_view block);
   // Returns once the checkpoint is on disk.
   void add_manifest(const Manifest& manifest);
+  void sync();
   // Returns once the new name is on disk.
   void rename(std::string name);
   [[nodiscard]] std::uint64_t size() const { return size_; }
@@ -53,6 +61,7 @@ class StateFileWriter {
   std::unique_ptr<Storage::Writer> file_;
   std::mutex mutex_;
   std::uint64_t size_;
+  std::atomic<std::uint64_t> unsynced_bytes_{0};
   std::string last_manifest_;
 };
 

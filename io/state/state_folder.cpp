@@ -16,6 +16,8 @@ constexpr const char* kCommittedName = "committed";  // Empty; made after the fi
 constexpr const char* kInvalidName = "invalid";      // Says why.
 constexpr std::uint64_t kLastCheckpoint = ~std::uint64_t{0};
 
+std::string file_name_of(std::uint64_t first) { return fmt::format("{}{}.log", kPrefix, first); }
+
 // By first checkpoint.
 std::map<std::uint64_t, std::string> list_state_files(const Storage& storage) {
   std::map<std::uint64_t, std::string> files;
@@ -26,6 +28,13 @@ std::map<std::uint64_t, std::string> list_state_files(const Storage& storage) {
     if (first > 0 && std::string_view(end) == ".log") files[first] = name;
   }
   return files;
+}
+
+// One that is being made ends in .tmp.
+bool is_store_name(std::string_view name) {
+  constexpr std::string_view kStorePrefix = "store-";
+  if (name.ends_with(".tmp")) name.remove_suffix(4);
+  return name.starts_with(kStorePrefix) && name.find_first_not_of("0123456789", kStorePrefix.size()) == std::string_view::npos;
 }
 
 // A file gets its name only once its first checkpoint is on disk.
@@ -88,8 +97,7 @@ void StateFolder::continue_from(const std::optional<SavedCheckpoint>& checkpoint
   }
   storage_.sync_names();
   writer_ = checkpoint ? std::make_unique<StateFileWriter>(storage_, file_name_, checkpoint->end) : nullptr;
-  // A file has one format, so the next checkpoint begins another.
-  if (checkpoint && checkpoint->format != kStateFormatVersion) writer_.reset();
+  if (checkpoint && checkpoint->format != kStateFormatVersion) begin_another_file();  // A file has one format.
 }
 
 void StateFolder::check_in_place() const {
@@ -106,21 +114,46 @@ void StateFolder::invalidate(std::string_view cause) {
 }
 
 // During compaction the folder holds the old file and the new, so the old may reach under twice the new.
-bool StateFolder::begin(std::uint64_t live_bytes) {
-  const std::uint64_t last_growth = writer_ ? writer_->size() - std::min(writer_->size(), size_before_) : 0;
-  const std::uint64_t limit = ((live_bytes + manifest_bytes_) * 7 / 4) + slack_bytes_;
-  is_new_file_ = !writer_ || writer_->size() + (is_new_file_ ? 0 : last_growth) > limit;
-  if (is_new_file_) writer_ = std::make_unique<StateFileWriter>(storage_, kTemporaryName, 0);
-  size_before_ = writer_->size();
-  return is_new_file_;
+Saving StateFolder::choose(const StateSize& size) const {
+  if (size.is_spilled) {
+    // A start applies the file to the store before it serves.
+    return !writer_ || size.needs_snapshot || writer_->size() > 512 * slack_bytes_ ? Saving::kSnapshot : Saving::kChanges;
+  }
+  if (!writer_) return Saving::kEverything;
+  const std::uint64_t last_growth = is_new_file_ ? 0 : writer_->size() - std::min(writer_->size(), size_before_);
+  const std::uint64_t limit = ((size.live_bytes + manifest_bytes_) * 7 / 4) + slack_bytes_;
+  if (!next_writer_ && writer_->size() + last_growth <= limit) return Saving::kChanges;
+  if (size.may_pause || size.live_bytes < 32 * slack_bytes_) return Saving::kEverything;
+  return next_writer_ ? Saving::kContinueCopy : Saving::kBeginCopy;
+}
+
+Saving StateFolder::begin(const StateSize& size) {
+  saving_ = choose(size);
+  if (saving_ == Saving::kEverything || saving_ == Saving::kSnapshot) writer_.reset();
+  if (saving_ != Saving::kChanges && saving_ != Saving::kContinueCopy)
+    next_writer_ = std::make_unique<StateFileWriter>(storage_, kTemporaryName, 0);
+  size_before_ = writer_ ? writer_->size() : 0;
+  return saving_;
+}
+
+void StateFolder::add_block(std::string_view block) {
+  if (writer_) writer_->add_block(block);
+  if (next_writer_) next_writer_->add_block(block);
+}
+
+void StateFolder::seal(bool is_copy_whole, WorkingStore& store, std::uint64_t number) {
+  is_new_file_ = next_writer_ && is_copy_whole;
+  if (saving_ == Saving::kSnapshot) store.keep_as(store_name_of(file_name_of(number)));
 }
 
 void StateFolder::add_manifest(const Manifest& manifest) {
-  manifest_bytes_ = 0;
+  manifest_bytes_ = manifest.catalog.size();
   for (const Manifest::SourceEntry& source : manifest.sources) manifest_bytes_ += source.position.bytes.size();
+  if (is_new_file_) writer_ = std::move(next_writer_);
+  if (next_writer_) next_writer_->sync();
   writer_->add_manifest(manifest);
   if (!is_new_file_) return;
-  file_name_ = fmt::format("{}{}.log", kPrefix, manifest.progress.checkpoint);
+  file_name_ = file_name_of(manifest.progress.checkpoint);
   writer_->rename(file_name_);
 }
 
@@ -134,6 +167,9 @@ void StateFolder::remove_files_except(const std::string& kept) {
   storage_.remove(kTemporaryName);
   for (const auto& [first, name] : list_state_files(storage_)) {
     if (name != kept) storage_.remove(name);
+  }
+  for (const std::string& name : storage_.list()) {
+    if (is_store_name(name) && name != store_name_of(kept)) storage_.remove(name);
   }
 }
 

@@ -10,7 +10,18 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/store.h"
+
 namespace keyfold {
+
+// The store that a run changes. It begins empty, and what it holds is gone with it unless it has been kept.
+class WorkingStore : public Store {
+ public:
+  // Before any other use.
+  virtual void start_from(const std::string& name) = 0;
+  // While nothing changes it. What it holds is then on disk, under a name that is yet to be synced.
+  virtual void keep_as(const std::string& name) = 0;
+};
 
 class Storage {
  public:
@@ -47,6 +58,10 @@ class Storage {
   virtual void rename(const std::string& from, const std::string& to) = 0;
   virtual void remove(const std::string& name) = 0;
   virtual void sync_names() = 0;
+
+  // These take about `memory_bytes`. The second is of one that was kept.
+  [[nodiscard]] virtual std::unique_ptr<WorkingStore> make_store(std::size_t memory_bytes) = 0;
+  [[nodiscard]] virtual std::unique_ptr<Store> read_store(const std::string& name, std::size_t memory_bytes) const = 0;
 };
 
 }  // namespace keyfold

@@ -1,6 +1,6 @@
 // What each aggregate remembers of a group.
 //
-// An accumulator is put together from small states, each with change() and result(). They nest by value, so a group
+// An accumulator is put together from small states, each with change(), result() and transfer(). They nest by value, so a group
 // costs one allocation for each aggregate, and a change one virtual call.
 #include <fmt/core.h>
 
@@ -37,6 +37,7 @@ class CountState {
   [[nodiscard]] Value result(const AggregateFunction& /*function*/, Scratch& /*scratch*/) const {
     return Value::of_integer(TypeKind::kBigint, count_);
   }
+  void transfer(Serializer& serializer) { serializer(count_); }
 
  private:
   std::int64_t count_ = 0;
@@ -52,6 +53,7 @@ class TotalState {
     const Value total = kIsAverage ? sum_.average(scratch) : sum_.sum(scratch);
     return total.is_error() ? aggregate_error(function, total.bytes(), scratch) : total;
   }
+  void transfer(Serializer& serializer) { serializer(sum_); }
 
  private:
   ExactSum sum_;
@@ -67,6 +69,7 @@ class TruthState {
     if (true_count_ + false_count_ == 0) return {};
     return Value::of_boolean(kNeedsAll ? false_count_ == 0 : true_count_ > 0);
   }
+  void transfer(Serializer& serializer) { serializer(true_count_, false_count_); }
 
  private:
   std::int64_t true_count_ = 0;
@@ -81,9 +84,10 @@ class ExtremeState {
   }
   [[nodiscard]] Value result(const AggregateFunction& /*function*/, Scratch& /*scratch*/) const {
     if (values_.empty()) return {};
-    std::string_view bytes = (kIsMax ? values_.back() : values_.front()).values;
+    std::string_view bytes = (kIsMax ? values_.back() : values_.front()).rest;
     return take_value(bytes);
   }
+  void transfer(Serializer& serializer) { serializer(values_); }
 
  private:
   ValueBag values_;
@@ -102,6 +106,7 @@ class ListState {
       return aggregate_error(function, error.what(), scratch);
     }
   }
+  void transfer(Serializer& serializer) { serializer(rows_); }
 
  private:
   ValueBag rows_;
@@ -113,9 +118,9 @@ class DistinctState {
  public:
   void change(const AggregateFunction& function, const GroupChange& row) {
     const ValueBag::Probe probe = ValueBag::probe({}, row.args, true, row.scratch);
-    const std::string_view before = row.scratch.keep(values_.first_of_rank(probe.rank()).values);
+    const std::string_view before = row.scratch.keep(values_.first_of_rank(probe.rank()).rest);
     values_.change(probe, row.rows);
-    const std::string_view after = values_.first_of_rank(probe.rank()).values;
+    const std::string_view after = values_.first_of_rank(probe.rank()).rest;
     if (before == after) return;
     pass_on(function, before, -1, row.scratch);
     pass_on(function, after, 1, row.scratch);
@@ -123,6 +128,7 @@ class DistinctState {
   [[nodiscard]] Value result(const AggregateFunction& function, Scratch& scratch) const {
     return state_.result(function, scratch);
   }
+  void transfer(Serializer& serializer) { serializer(values_, state_); }
 
  private:
   void pass_on(const AggregateFunction& function, std::string_view bytes, int rows, Scratch& scratch) {
@@ -167,6 +173,7 @@ class KindChecked {
       return aggregate_error(function, "numbers cannot be compared with text", scratch);
     return state_.result(function, scratch);
   }
+  void transfer(Serializer& serializer) { serializer(state_, misfit_count_, text_count_, number_count_); }
 
  private:
   static bool fits(const Value& value) {
@@ -198,6 +205,7 @@ class AccumulatorOf final : public Accumulator {
     state_.change(function_, {args, order, -1, scratch});
   }
   [[nodiscard]] Value result(Scratch& scratch) const override { return state_.result(function_, scratch); }
+  void transfer(Serializer& serializer) override { serializer(state_); }
 
  private:
   const AggregateFunction& function_;

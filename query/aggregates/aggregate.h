@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "engine/program.h"
 #include "query/expressions/expression.h"
 
 namespace keyfold::query {
@@ -22,7 +23,7 @@ struct AggregateFunction {
 [[nodiscard]] AggregateFunction aggregate_function(const std::string& name, Exprs args, bool is_distinct);
 
 // One aggregate of one group. Owned by one worker.
-class Accumulator {
+class Accumulator : public Counted {
  public:
   virtual ~Accumulator() = default;
   // The arguments are valid only during the call, and none is an error. With `follows_order`, rows go by `order` as
@@ -32,6 +33,7 @@ class Accumulator {
   virtual void remove(std::span<const Value> args, std::string_view order, Scratch& scratch) = 0;
   // It depends only on the rows that are there now, and is valid until they or `scratch` change. It may be an error.
   [[nodiscard]] virtual Value result(Scratch& scratch) const = 0;
+  virtual void transfer(Serializer& serializer) = 0;
 };
 
 // Gives each group its accumulator. The function must outlive them.

@@ -12,13 +12,15 @@ namespace {
 // `visit` gets each row's arguments, for take_value().
 template <class Visit>
 void for_each_listed(const AggregateFunction& function, const ValueBag& rows, Visit visit) {
-  std::string_view last_rank;
-  rows.for_each([&](const ValueBag::Entry& entry) {
+  std::string last_rank;
+  rows.for_each_from({}, [&](const ValueBag::Entry& entry) {
     if (!function.is_distinct) {
-      for (std::uint32_t left = entry.count; left > 0; --left) visit(entry.values);
-    } else if (std::exchange(last_rank, entry.rank) != entry.rank) {
-      visit(entry.values);
+      for (std::uint32_t left = entry.count; left > 0; --left) visit(entry.rest);
+    } else if (last_rank != entry.rank) {
+      last_rank = entry.rank;
+      visit(entry.rest);
     }
+    return true;
   });
 }
 

@@ -1,33 +1,25 @@
 #include "query/programs/group_totals.h"
 
 #include <algorithm>
-#include <map>
 
+#include "engine/state/byte_bag.h"
 #include "query/programs/tuple.h"
 
 namespace keyfold::query {
 namespace {
 
-using TextCounts = std::map<std::string, std::uint64_t, std::less<>>;
-
-void count_text(TextCounts& counts, std::string_view text, bool is_added) {
-  const auto found = counts.find(text);
-  if (found == counts.end()) {
-    counts.emplace(text, 1);
-  } else if (is_added) {
-    ++found->second;
-  } else if (--found->second == 0) {
-    counts.erase(found);
-  }
+void count_text(ByteBag& counts, std::string_view text, bool is_added) {
+  counts.change(text, text.size(), is_added ? 1 : -1);
 }
 
 struct GroupState final : Aggregator::State {
   std::uint64_t row_count = 0;
-  std::vector<std::unique_ptr<Accumulator>> accumulators;
+  bool has_been_stored = false;
+  CountedVector<std::unique_ptr<Accumulator>> accumulators;
   // The rows' dependents and keys. Nearly always one, but equal keys may be spelt in several ways, and the least stands
   // for them all.
-  TextCounts spellings;
-  std::unique_ptr<TextCounts> faults;
+  ByteBag spellings;
+  std::unique_ptr<ByteBag> faults;
 };
 
 class GroupTotals final : public Aggregator {
@@ -55,11 +47,9 @@ class GroupTotals final : public Aggregator {
 
   void remove(std::unique_ptr<State>& state, const Row& child) override {
     auto& group = static_cast<GroupState&>(*state);
-    if (--group.row_count == 0) {
-      state.reset();
-    } else {
-      update(group, child, false);
-    }
+    // Its sets may have members in the store, which must not be left there.
+    if (--group.row_count > 0 || group.has_been_stored) update(group, child, false);
+    if (group.row_count == 0) state.reset();
   }
 
   std::string_view result(const State& state) override {
@@ -68,10 +58,21 @@ class GroupTotals final : public Aggregator {
     const Value fault = fault_of(group);
     bytes_.clear();
     append_tuple(bytes_, fault, {}, frame_);
-    if (!group.spellings.empty()) bytes_.append(group.spellings.begin()->first);
+    if (!group.spellings.empty()) bytes_.append(group.spellings.front().rank);
     for (const auto& accumulator : group.accumulators)
       append_value(bytes_, fault.is_error() ? fault : accumulator->result(frame_.scratch));
     return bytes_.view();
+  }
+
+  void transfer(std::unique_ptr<State>& state, Serializer& serializer) override {
+    if (!state) state = make_state();
+    auto& group = static_cast<GroupState&>(*state);
+    group.has_been_stored = true;
+    serializer(group.row_count, group.spellings);
+    for (const auto& accumulator : group.accumulators) serializer(*accumulator);
+    if (!serializer.pass(group.faults != nullptr)) return;
+    if (!group.faults) group.faults = std::make_unique<ByteBag>();
+    serializer(*group.faults);
   }
 
  private:
@@ -86,7 +87,7 @@ class GroupTotals final : public Aggregator {
     for (std::size_t index = 0; index < spec_->calls.size() && !fault.is_error(); ++index)
       fault = update(*group.accumulators[index], spec_->calls[index], is_added);
     if (!fault.is_error()) return;
-    if (!group.faults) group.faults = std::make_unique<TextCounts>();
+    if (!group.faults) group.faults = std::make_unique<ByteBag>();
     count_text(*group.faults, fault.bytes(), is_added);
   }
 
@@ -109,9 +110,9 @@ class GroupTotals final : public Aggregator {
   }
 
   [[nodiscard]] Value fault_of(const GroupState& group) const {
-    if (group.faults && !group.faults->empty()) return Value::of_bytes(TypeKind::kError, group.faults->begin()->first);
-    if (group.spellings.size() > 1 &&
-        dependents_in(group.spellings.begin()->first) != dependents_in(group.spellings.rbegin()->first)) {
+    if (group.faults && !group.faults->empty()) return Value::of_bytes(TypeKind::kError, group.faults->front().rank);
+    if (group.spellings.distinct_count() > 1 &&
+        dependents_in(group.spellings.front().rank) != dependents_in(group.spellings.back().rank)) {
       return Value::of_bytes(TypeKind::kError,
                              "the rows of a group differ in a column that is not in GROUP BY, so what it groups by is "
                              "not their table's key");

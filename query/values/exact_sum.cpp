@@ -6,11 +6,22 @@
 #include <utility>
 #include <vector>
 
+#include "engine/state/serializer.h"
 #include "query/values/decimal.h"
 #include "query/values/interval.h"
 #include "query/values/numbers.h"
 
 namespace keyfold::query {
+
+namespace {
+
+void transfer_integer(BigInteger& number, Serializer& serializer) {
+  const bool is_negative = serializer.pass(number.sign() < 0);
+  const std::string digits = serializer.pass(number.digits());
+  if (serializer.is_reading()) number = BigInteger::from_digits(digits) * (is_negative ? -1 : 1);
+}
+
+}  // namespace
 
 // A sum of floats, as coefficient * 2^exponent.
 class BinarySum {
@@ -28,6 +39,10 @@ class BinarySum {
   [[nodiscard]] Decimal exactly() const {
     if (exponent_ >= 0) return {coefficient_ * power_of_two(exponent_)};
     return {coefficient_ * BigInteger::power(5, -exponent_), -exponent_};
+  }
+  void transfer(Serializer& serializer) {
+    transfer_integer(coefficient_, serializer);
+    serializer(exponent_);
   }
 
  private:
@@ -52,7 +67,7 @@ std::size_t non_finite_index(const Value& number) {
 
 }  // namespace
 
-struct ExactSum::Rest {
+struct ExactSum::Rest : Counted {
   // The result's type and scale follow from which of these are there.
   struct Sort {
     TypeKind kind;
@@ -91,8 +106,21 @@ void ExactSum::change(const Value& term, int times) {
   count_ += times;
 }
 
-void ExactSum::change_rest(const Value& term, int times) {
+void ExactSum::make_rest() {
   if (!rest_) rest_ = {new Rest, [](Rest* rest) { delete rest; }};
+}
+
+void ExactSum::transfer(Serializer& serializer) {
+  serializer(total_, count_, scale_, kind_);
+  if (!serializer.pass(rest_ != nullptr)) return;
+  make_rest();
+  transfer_integer(rest_->exact.coefficient, serializer);
+  serializer(rest_->sorts, rest_->exact.scale, rest_->floats, rest_->non_finite_counts, rest_->months, rest_->days,
+          rest_->micros);
+}
+
+void ExactSum::change_rest(const Value& term, int times) {
+  make_rest();
   int scale = 0;
   if (term.kind() == TypeKind::kInterval) {
     const Interval interval = Interval::of(term);

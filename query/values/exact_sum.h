@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "engine/program.h"
 #include "query/values/big_integer.h"
 #include "query/values/value.h"
 
@@ -17,11 +18,13 @@ class ExactSum {
   // With PostgreSQL's type and scale for the terms that are there now. Null if there are none.
   [[nodiscard]] Value sum(Scratch& scratch) const { return result(false, scratch); }
   [[nodiscard]] Value average(Scratch& scratch) const { return result(true, scratch); }
+  void transfer(Serializer& serializer);
 
  private:
   struct Rest;
 
   void change(const Value& term, int times);
+  void make_rest();
   void change_rest(const Value& term, int times);
   [[nodiscard]] Value result(bool is_average, Scratch& scratch) const;
 

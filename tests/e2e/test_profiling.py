@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from harness import ROOT, generate, keyfold, lines
 
-STAGES = {"decode", "sequence", "table", "join", "view", "send", "blocked", "save", "idle"}
+STAGES = {"decode", "sequence", "table", "join", "view", "send", "blocked", "save", "spill", "idle"}
 
 
 def report():

@@ -9,6 +9,7 @@
 
 #include "engine/steps/chunk_builder.h"
 #include "io/sources/ready_chunk.h"
+#include "tests/support/memory_store.h"
 
 namespace keyfold {
 namespace {
@@ -91,7 +92,8 @@ TEST_P(EngineFailure, IsRethrown) {
   sources.push_back(std::make_unique<CountingSource>(GetParam()));
   CountingSink sink(GetParam());
   Unused unused;
-  Engine engine(plan, sources, unused, sink, unused);
+  MemoryStore store;
+  Engine engine(plan, sources, unused, sink, unused, store);
   EXPECT_THROW(std::ignore = engine.run(), std::range_error);
   // What a reader submitted before it failed is still delivered.
   EXPECT_EQ(sink.is_finished, GetParam() == Failing::kReader);
@@ -124,7 +126,8 @@ TEST(Engine, AStallEndsTheRunAndSaysWhatEachStageWaitsFor) {
   sources.push_back(std::make_unique<StallingSource>());
   CountingSink sink(Failing::kReader);
   Unused unused;
-  Engine engine(plan, sources, unused, sink, unused);
+  MemoryStore store;
+  Engine engine(plan, sources, unused, sink, unused, store);
   EXPECT_THAT([&] { std::ignore = engine.run(); },
               testing::ThrowsMessage<std::runtime_error>(testing::AllOf(
                   testing::HasSubstr("the run has stalled"),

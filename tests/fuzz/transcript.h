@@ -40,6 +40,8 @@ class Transcript final : public Intake {
   }
   void report_caught_up() override {}
   void request_checkpoint() override {}
+  void begin_loading(std::uint32_t /*table*/) override {}
+  void end_loading(std::uint32_t /*table*/) override {}
   [[nodiscard]] const StopSignal& stop_signal() const override { return never_; }
 
   void take_chunk() {

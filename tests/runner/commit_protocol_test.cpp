@@ -25,16 +25,19 @@ TEST(CommitProtocol, WithAProgressFileNoCommitIsLostOrHalfKept) {
     const auto run = [&] {
       const StateIdentity identity{"p", {}, false};
       const auto saved = find_resumable(storage, read_progress_file(storage), identity);
-      CommitProtocol commits(StateFolder(storage, 200), make_progress_file(storage, sink), plan, identity);
+      const std::unique_ptr<WorkingStore> store = storage.make_store(0);
+      CommitProtocol commits(StateFolder(storage, 200), make_progress_file(storage, sink), *store, plan, identity);
       Step count = 0;
       const auto restore_block = [&](std::string_view block) { EXPECT_EQ(block, std::to_string(++count)); };
-      const Step restored = saved ? commits.restore(*saved, restore_block).closed_step : 0;
+      if (saved) read_blocks(storage, *saved, restore_block);
+      const Step restored = saved ? commits.continue_from(*saved, saved->manifest).closed_step : 0;
       EXPECT_EQ(restored, count);
       EXPECT_TRUE(count == known || count == known + 1) << count << " after " << known;
       if (!saved) commits.start_afresh();
       for (known = count; known < 40; ++known) {
-        for (Step number = commits.begin(0) ? 1 : known + 1; number <= known + 1; ++number)
+        for (Step number = commits.begin({}) == Saving::kEverything ? 1 : known + 1; number <= known + 1; ++number)
           commits.write_block(std::to_string(number));
+        commits.seal(true);
         commits.commit({{.closed_step = known + 1}});
       }
     };

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "engine/core/hash.h"
+#include "io/state/saved_blocks.h"
 #include "runner/commit_protocol.h"
 #include "tests/support/faulty_storage.h"
 #include "tests/support/random_pipeline.h"
@@ -32,8 +33,17 @@ struct World {
       scripts.push_back(random_script(random, pipeline, source));
   }
 
+  // A store can be resumed only by as many workers as left it.
+  SimulationSettings next_settings() {
+    SimulationSettings settings = random_settings(random);
+    if (random.chance(0.7)) settings.shard_count = usual_shard_count;
+    settings.keeps_feed_rows = true;
+    return settings;
+  }
+
   Random random;
   Pipeline pipeline = random_pipeline(random);
+  std::uint32_t usual_shard_count = 1 + random.below(4);
   std::vector<std::vector<ScriptRecord>> scripts;  // By source.
   Faults faults{random};
   FaultyStorage storage{faults};
@@ -61,15 +71,16 @@ class Process final : private Checkpointer {
   explicit Process(World& world)
       : world_(world),
         random_(world.random),
-        settings_(random_settings(random_)),
+        settings_(world.next_settings()),
         plans_(world.pipeline, settings_),
         applied_(world.scripts.size()),
         sent_(world.topics),
         sink_(plans_.stages, &sent_),
-        commits_(StateFolder(world.storage, random_.chance(0.5) ? 0 : 4000), std::make_unique<Transaction>(*this),
+        store_(world.storage.make_store(0)),
+        commits_(StateFolder(world.storage, std::array<std::uint64_t, 3>{0, 8, 4000}[random_.below(3)]), std::make_unique<Transaction>(*this), *store_,
                  plans_.stages, {"p", plans_.inputs.definition, false}),
         sources_(make_sources(applied_)),
-        engine_(plans_, settings_, sink_, this, sources_),
+        engine_(plans_, settings_, sink_, this, sources_, store_.get()),
         expected_(recover()),
         submitted_(expected_.positions) {
     expected_.model.start(settings_.is_coalescing, settings_.has_windows);
@@ -127,8 +138,7 @@ class Process final : private Checkpointer {
       if (saved.has_value() != world_.committed.has_value()) throw std::logic_error("state exists if it was committed");
       if (saved && world_.committed) {
         resume_sources(sources_, saved->manifest);
-        const Timeline start =
-            commits_.restore(*saved, [this](std::string_view block) { engine_.graph().restore(block); });
+        const Timeline start = restore(*saved);
         EXPECT_TRUE(world_.committed->stands_at(start, applied_));
         engine_.start(start);
         return *world_.committed;
@@ -145,6 +155,17 @@ class Process final : private Checkpointer {
     const bool prunes = !world_.topics.empty() && random_.chance(0.5);
     engine_.start({.is_adopting = !world_.topics.empty(), .prunes = prunes});
     return {PlainModel(world_.pipeline, world_.topics, prunes), applied_};
+  }
+
+  Timeline restore(const SavedCheckpoint& saved) {
+    const OnBlock restore_block = [this](std::string_view block) { engine_.graph().restore(block); };
+    if (!commits_.can_resume_store(saved)) {
+      read_saved_blocks(world_.storage, saved, 0, restore_block);
+      return commits_.continue_from(saved, saved.manifest);
+    }
+    Timeline start = commits_.resume_store(saved, restore_block);
+    engine_.graph().resume_from_store();
+    return start;
   }
 
   void submit_chunk(std::uint32_t source) {
@@ -186,11 +207,20 @@ class Process final : private Checkpointer {
     return std::ranges::equal(submitted_, world_.scripts, {}, {}, &std::vector<ScriptRecord>::size);
   }
 
-  bool begin(std::uint64_t live_bytes) override { return commits_.begin(live_bytes); }
+  Saving begin(const StateSize& size) override {
+    StateSize told = size;
+    told.may_pause = size.may_pause && random_.chance(0.2);
+    return commits_.begin(told);
+  }
   void write_block(std::string_view block) override { commits_.write_block(block); }
+  void write_copy(std::string_view block) override { commits_.write_copy(block); }
+  void seal(bool is_copy_whole) override {
+    sealed_ = applied_;
+    commits_.seal(is_copy_whole);
+  }
   void commit(const Checkpoint& checkpoint) override {
     // The engine leaves out a checkpoint that has nothing new.
-    while (!checkpoints_.empty() && !checkpoints_.front().stands_at(checkpoint.timeline, applied_))
+    while (!checkpoints_.empty() && !checkpoints_.front().stands_at(checkpoint.timeline, sealed_))
       checkpoints_.pop_front();
     if (checkpoints_.empty()) throw std::logic_error("a checkpoint stands where none was asked for");
     EXPECT_EQ(sent_, checkpoints_.front().model.histories());
@@ -203,8 +233,10 @@ class Process final : private Checkpointer {
   const SimulationSettings settings_;
   const Plans plans_;
   std::vector<std::size_t> applied_;  // By source.
+  std::vector<std::size_t> sealed_;   // The same at the last checkpoint.
   Histories sent_;                    // With the open transaction.
   RecordingSink sink_;
+  const std::unique_ptr<WorkingStore> store_;
   CommitProtocol commits_;
   const std::vector<std::unique_ptr<Source>> sources_;
   SimulatedEngine engine_;

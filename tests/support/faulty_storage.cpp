@@ -3,7 +3,45 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "engine/state/saved_entries.h"
+#include "tests/support/memory_store.h"
+
 namespace keyfold {
+namespace {
+
+void load_store(MemoryStore& store, const Storage& storage, const std::string& name) {
+  for_each_saved_entry(WireReader(storage.read(name)->bytes()),
+                       [&store](std::string_view key, std::string_view value) { store.put(key, value); });
+}
+
+// It is kept as one file.
+class FaultyStore final : public MemoryStore {
+ public:
+  FaultyStore(Storage& storage, const Faults& faults) : storage_(storage), faults_(faults) {}
+
+  void put_sorted(std::size_t count, const std::function<void(const Put&)>& write) override {
+    if (faults_.is_due(0.01)) faults_.strike();
+    MemoryStore::put_sorted(count, write);
+  }
+  void start_from(const std::string& name) override { load_store(*this, storage_, name); }
+  void keep_as(const std::string& name) override {
+    if (storage_.exists(name)) throw std::logic_error("a kept store is never replaced");
+    ByteBuffer bytes;
+    for (const auto& [key, value] : entries) {
+      put_bytes(bytes, key);
+      put_bytes(bytes, value);
+    }
+    const std::unique_ptr<Storage::Writer> file = storage_.write(name, 0);
+    file->append(bytes.view());
+    file->sync();
+  }
+
+ private:
+  Storage& storage_;
+  const Faults& faults_;
+};
+
+}  // namespace
 
 class FaultyStorage::FileReader final : public Reader {
  public:
@@ -111,6 +149,16 @@ void FaultyStorage::sync_names() {
   faults_.point();
   for (auto& [name, files] : names_) files = {files.back()};
   faults_.point();
+}
+
+std::unique_ptr<WorkingStore> FaultyStorage::make_store(std::size_t /*memory_bytes*/) {
+  return std::make_unique<FaultyStore>(*this, faults_);
+}
+
+std::unique_ptr<Store> FaultyStorage::read_store(const std::string& name, std::size_t /*memory_bytes*/) const {
+  auto store = std::make_unique<MemoryStore>();
+  load_store(*store, *this, name);
+  return store;
 }
 
 std::shared_ptr<FaultyStorage::File> FaultyStorage::find(const std::string& name) const {

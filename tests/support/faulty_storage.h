@@ -29,6 +29,8 @@ class FaultyStorage final : public Storage {
   void rename(const std::string& from, const std::string& to) override;
   void remove(const std::string& name) override;
   void sync_names() override;
+  [[nodiscard]] std::unique_ptr<WorkingStore> make_store(std::size_t memory_bytes) override;
+  [[nodiscard]] std::unique_ptr<Store> read_store(const std::string& name, std::size_t memory_bytes) const override;
 
  private:
   struct File {

@@ -72,7 +72,10 @@ SimulationSettings random_settings(Random& random) {
           .is_coalescing = random.chance(0.15),
           .piece_changes = random.chance(0.5) ? 1 + random.below(4) : 4096,
           .turn_budget = random.chance(0.5) ? 1 + random.below(4) : 16'384,
-          .has_windows = random.chance(0.25)};
+          .has_windows = random.chance(0.25),
+          // A spill after every turn, now and then, or never.
+          .state_bytes = random.chance(0.4) ? std::size_t{1} << 40 : random.below(3) * random.below(1 << 20),
+          .keeps_feed_rows = random.chance(0.5)};
 }
 
 ModelRow random_row(Random& random) {

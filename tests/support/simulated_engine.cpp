@@ -14,21 +14,26 @@ Plans::Plans(const Pipeline& pipeline, const SimulationSettings& settings) {
   options.skips_bad_input = settings.skips_faults;
   inputs = plan_inputs(pipeline, options);
   stages = plan_stages(pipeline, options, inputs, requested_topics(pipeline, options));
+  stages.state_bytes = settings.state_bytes;
+  stages.keeps_feed_rows = settings.keeps_feed_rows;
 }
 
 SimulatedEngine::SimulatedEngine(const Plans& plans, const SimulationSettings& settings, Sink& sink,
-                                 Checkpointer* checkpointer, std::span<const std::unique_ptr<Source>> sources)
+                                 Checkpointer* checkpointer, std::span<const std::unique_ptr<Source>> sources, Store* store)
     : plans_(plans),
       sources_(sources),
       random_(settings.seed),
       stats_(plans.stages),
       patcher_(plans.inputs.tables, settings.shard_count),
       builder_(plans.stages),
+      budget_(plans.stages.state_bytes),
       context_{plans.stages,
                *this,
                *this,
                patcher_,
                stats_,
+               store != nullptr ? *store : own_store_,
+               budget_,
                checkpointer,
                [](Trouble) { throw std::logic_error("valid input caused trouble"); },
                [this](std::shared_ptr<Barrier> barrier) { reached_barrier_ = std::move(barrier); },
@@ -91,6 +96,8 @@ void SimulatedEngine::list_moves() {
   }
   if (!decoded_.empty()) moves_.push_back({Move::Kind::kFinishDecoding, 0});
   if (reached_barrier_) moves_.push_back({Move::Kind::kPassBarrier, 0});
+  // A commit may be slow.
+  if (released_barrier_ && (moves_.empty() || random_.chance(0.2))) moves_.push_back({Move::Kind::kCommit, 0});
 }
 
 void SimulatedEngine::make(Move move) {
@@ -112,6 +119,9 @@ void SimulatedEngine::make(Move move) {
     case Move::Kind::kPassBarrier:
       pass_barrier();
       break;
+    case Move::Kind::kCommit:
+      commit();
+      break;
   }
 }
 
@@ -130,11 +140,14 @@ void SimulatedEngine::wake(std::uint32_t shard) {
 
 // What the supervising thread does.
 void SimulatedEngine::pass_barrier() {
-  const std::shared_ptr<Barrier> barrier = std::exchange(reached_barrier_, nullptr);
-  if (barrier->saves) graph_.commit(*barrier, sources_);
+  released_barrier_ = std::exchange(reached_barrier_, nullptr);
+  checkpoint_ = graph_.release(*released_barrier_, sources_);
+}
+
+void SimulatedEngine::commit() {
+  const std::shared_ptr<Barrier> barrier = std::exchange(released_barrier_, nullptr);
+  graph_.commit(*barrier, checkpoint_, sources_);
   is_finished_ = barrier->is_final;
-  barrier->is_released = !barrier->is_final;
-  wake(kSequencerShard);
 }
 
 void SimulatedEngine::send(std::uint32_t from_shard, std::uint32_t to_shard, Message message) {

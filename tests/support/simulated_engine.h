@@ -15,6 +15,7 @@
 #include "io/formats/text_decoder.h"
 #include "io/rows/json_row_patcher.h"
 #include "pipeline/planner.h"
+#include "tests/support/memory_store.h"
 
 namespace keyfold {
 
@@ -28,6 +29,8 @@ struct SimulationSettings {
   std::size_t turn_budget = 16'384;
   bool has_windows = false;   // Each ends at a kEndOfWindow.
   bool skips_faults = false;  // Of queries.
+  std::size_t state_bytes = std::size_t{1} << 40;
+  bool keeps_feed_rows = false;
 };
 
 // A pipeline that needs no server, resolved.
@@ -43,7 +46,8 @@ class SimulatedEngine final : private Exchange, private Observer {
  public:
   // What it is given must outlive it. `sources` are only asked for their positions, at checkpoints.
   SimulatedEngine(const Plans& plans, const SimulationSettings& settings, Sink& sink,
-                  Checkpointer* checkpointer = nullptr, std::span<const std::unique_ptr<Source>> sources = {});
+                  Checkpointer* checkpointer = nullptr, std::span<const std::unique_ptr<Source>> sources = {},
+ Store* store = nullptr);
   ~SimulatedEngine() override;
 
   // Restoring and adopting come before start().
@@ -71,7 +75,7 @@ class SimulatedEngine final : private Exchange, private Observer {
 
  private:
   struct Move {
-    enum class Kind : std::uint8_t { kDeliver, kRunShard, kFinishDecoding, kPassBarrier };
+    enum class Kind : std::uint8_t { kDeliver, kRunShard, kFinishDecoding, kPassBarrier, kCommit };
     Kind kind;
     std::uint32_t index;  // Of the wire or shard.
   };
@@ -85,6 +89,7 @@ class SimulatedEngine final : private Exchange, private Observer {
   void make(Move move);
   void deliver(std::uint32_t shard, Sent sent);
   void pass_barrier();
+  void commit();
 
   void send(std::uint32_t from_shard, std::uint32_t to_shard, Message message) override;
   void wake(std::uint32_t shard) override;
@@ -108,6 +113,8 @@ class SimulatedEngine final : private Exchange, private Observer {
   ChunkBuilder builder_;
   std::deque<TextDecoder> decoders_;  // By source.
   std::shared_ptr<Input> input_ = std::make_shared<Input>();
+  MemoryStore own_store_;
+  MemoryBudget budget_;
   RunContext context_;
   StageGraph graph_;
 
@@ -115,6 +122,8 @@ class SimulatedEngine final : private Exchange, private Observer {
   std::vector<std::deque<Sent>> wires_;  // By sender, then receiver.
   std::vector<InputEvent> decoded_;
   std::shared_ptr<Barrier> reached_barrier_;
+  std::shared_ptr<Barrier> released_barrier_;
+  Checkpoint checkpoint_;
   std::vector<Move> moves_;
   std::uint64_t next_number_ = 0;
   bool is_finished_ = false;

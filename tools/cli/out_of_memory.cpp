@@ -44,8 +44,7 @@ void on_terminate() {
 
 void prepare_for_out_of_memory(const RunOptions& options) {
   constexpr std::string_view kMessage =
-      "out of memory, or of threads. The state and the largest step must fit: allow the process more, use fewer "
-      "--workers, or keep fewer fields";
+      "out of memory, or of threads. Give a lower --memory, use fewer --workers, or allow the process more";
   last_words.message = options.log_format == LogFormat::kJson ? fmt::format(R"({{"level":"error","message":"{}"}})"
                                                                             "\n",
                                                                             kMessage)
