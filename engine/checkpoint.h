@@ -16,11 +16,16 @@
 
 namespace keyfold {
 
+inline constexpr const char* kAnyTable = "*";
+
 // What has been learnt of a source, and must not be forgotten by a restart.
 struct SourceMemory {
   bool has_steps = false;
   bool marks_transactions = false;
   std::vector<std::string> origins;  // By table: where its rows live. Empty until one has come.
+  // These two say what a changed pipeline must read again.
+  std::set<std::uint32_t> fed_tables{};
+  std::set<std::string> ignored_tables{};  // Whose rows were left out. kAnyTable stands for more than are listed.
 };
 
 // Where the sequencer stands.
@@ -38,6 +43,7 @@ struct Timeline {
   // The rest is not saved.
   enum class Restored : std::uint8_t {
     kRows,       // Operators are computed from them, as the last step again.
+    kConverted,  // The same, and they must be saved anew.
     kOperators,  // The store has them all.
     kMigrated,   // Rows that may give other documents than were sent. That is a new step.
   };

@@ -25,7 +25,7 @@ class Engine::Run {
         budget_(plan.state_bytes),
         credits_((2 * std::size_t{plan.shard_count}) + 20),
         workers_(plan),
-        readers_(sources, credits_, workers_, stats_),
+        readers_(sources, credits_, workers_, store, stats_),
         context_{plan,
                  workers_,
                  observer,
@@ -190,6 +190,15 @@ void Engine::adopt(std::uint32_t view, Key key, Digest digest) { run_->graph_->a
 void Engine::trace_to(Tracer& tracer) { run_->stats_.tracer = &tracer; }
 
 Outcome Engine::run(const Timeline& start) { return run_->run(start); }
+
+void Engine::trace(std::uint32_t view, std::string_view key, const VisitRow& visit) const {
+  run_->graph_->shard(0).trace(
+      {false, run_->plan_.root_of(view)}, [key](const Row& row) { return row.key().bytes == key; }, visit);
+}
+void Engine::look_up(std::uint32_t table, std::string_view key, const VisitRow& visit) const {
+  run_->graph_->shard(0).trace({true, table}, [key](const Row& row) { return row.key().bytes == key; }, visit);
+}
+
 void Engine::leave_state_unfreed() {
   static auto* const left =
       new std::vector<std::unique_ptr<StageGraph>>;  // Reachable, so it is not reported as a leak.

@@ -37,6 +37,11 @@ class Engine {
   // rather than hang if work is pending that no stage can advance.
   [[nodiscard]] Outcome run(const Timeline& start = {});
 
+  // After a run that only replayed rows, on one worker and with no plain feed. The first visits the stored rows that a
+  // key's document is made of, and the second a table's row of that key.
+  void trace(std::uint32_t view, std::string_view key, const VisitRow& visit) const;
+  void look_up(std::uint32_t table, std::string_view key, const VisitRow& visit) const;
+
   // After run(), in a process that is about to end: freeing millions of rows one by one would only delay that.
   void leave_state_unfreed();
 

@@ -30,6 +30,8 @@ struct TablePlan {
   std::chrono::nanoseconds lifetime{0};  // Of a row, from its own time. 0 is for ever.
 };
 
+using VisitRow = std::function<void(std::uint32_t table, const Row&)>;
+
 // A table or an operator, as the place that rows come from.
 struct Producer {
   bool is_table = true;
@@ -165,7 +167,9 @@ struct Plan {
   [[nodiscard]] bool is_plain_feed(std::uint32_t table) const;
   [[nodiscard]] std::uint32_t view_of_feed(std::uint32_t table) const;
   // The part of a plain feed's row that is sent.
-  [[nodiscard]] PartIndex body_of_feed(std::uint32_t table) const { return edge_of(uses_of({true, table}).front()).body; }
+  [[nodiscard]] PartIndex body_of_feed(std::uint32_t table) const {
+    return edge_of(uses_of({true, table}).front()).body;
+  }
   [[nodiscard]] bool reads(std::uint32_t view, std::uint32_t table) const;
 
   // The partition count that the table is sharded by: that of the first view that has its keys.

@@ -8,6 +8,7 @@
 
 #include "engine/core/hash.h"
 #include "engine/core/row.h"
+#include "engine/store.h"
 
 namespace keyfold {
 
@@ -36,6 +37,8 @@ class Intake {
   // restart. So its rows may come in many steps, among those of other tables.
   virtual void begin_loading(std::uint32_t table) = 0;
   virtual void end_loading(std::uint32_t table) = 0;
+  // For input that must wait, and may not fit in memory.
+  [[nodiscard]] virtual std::unique_ptr<Tape> make_tape() = 0;
   // A source that waits for input also waits for this.
   [[nodiscard]] virtual const StopSignal& stop_signal() const = 0;
 };
@@ -65,6 +68,10 @@ class Source {
   // Before a rebuild: what is visibly gone, so that reading afresh would not give it. Empty if nothing is. The position
   // is that of the state being discarded, and is empty without any. It changes nothing.
   [[nodiscard]] virtual std::string describe_loss(std::string_view /*old_position*/) { return {}; }
+  // The same for a migration, which goes on from a position that may keep some of the old one's parts.
+  [[nodiscard]] virtual std::string describe_partial_loss(std::string_view old_position, std::string_view /*kept*/) {
+    return describe_loss(old_position);
+  }
 };
 
 enum class PartialRow : std::uint8_t {

@@ -60,9 +60,9 @@ struct alignas(64) WorkerStats {
   Counter save_ns;
   Counter spill_ns;
   Counter longest_pause_ns;  // For a checkpoint.
-  Counter send_ns;     // Handing records to the output.
-  Counter blocked_ns;  // Waiting until the output has room.
-  Counter changes;     // Sent between stages.
+  Counter send_ns;           // Handing records to the output.
+  Counter blocked_ns;        // Waiting until the output has room.
+  Counter changes;           // Sent between stages.
   Counter change_batches;
   Counter output_batches;
 };

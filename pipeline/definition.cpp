@@ -1,45 +1,15 @@
 #include "pipeline/definition.h"
 
 #include <algorithm>
-#include <map>
 
 #include "pipeline/pipeline_settings.h"
 
 namespace keyfold {
 namespace {
 
-// By name, and only those that differ from the default, so that declaring another setting changes no digest.
 template <class Target>
 void put_declared(ByteBuffer& out, const SettingGroup<Target>& group, const Target& target) {
-  const Target defaults{};
-  std::map<std::string, std::string> values;
-  for (const Declaration<Target>& each : group.declarations) {
-    if (each.info.may_change) continue;
-    ByteBuffer value;
-    ByteBuffer default_value;
-    each.encode(value, target);
-    each.encode(default_value, defaults);
-    if (value.view() != default_value.view()) values[each.info.name] = value.view();
-  }
-  put_setting(out, values);
-}
-
-// It decides how the source's position is encoded.
-std::string_view kind_of(const SourceConfig& source) {
-  if (source.make_custom) return "custom";
-  if (source.postgres) return "postgres";
-  if (!source.sql.empty()) return "sql";
-  if (!source.topics.empty()) return "topics";
-  if (!source.url) return "files";
-  return source.files.empty() ? "url" : "files and url";
-}
-
-// Such a source finds the key only as it reads, so the resolved one does not show it.
-bool takes_key_from_source(const Pipeline& pipeline, std::uint32_t table) {
-  return pipeline.tables[table].has_default_key() &&
-         std::ranges::any_of(pipeline.sources, [table](const SourceConfig& source) {
-           return source.may_feed(table) && (!source.topics.empty() || !source.sql.empty());
-         });
+  put_setting(out, declared_values(group, target));
 }
 
 void put_declared_joins(ByteBuffer& out, const std::vector<JoinConfig>& joins) {
@@ -84,6 +54,24 @@ void put_query(ByteBuffer& out, const QueryConfig& config, const ViewQuery& plan
 }
 
 }  // namespace
+
+// It decides how the source's position is encoded.
+std::string_view kind_of(const SourceConfig& source) {
+  if (source.make_custom) return "custom";
+  if (source.postgres) return "postgres";
+  if (!source.sql.empty()) return "sql";
+  if (!source.topics.empty()) return "topics";
+  if (!source.url) return "files";
+  return source.files.empty() ? "url" : "files and url";
+}
+
+// Such a source finds the key only as it reads, so the resolved one does not show it.
+bool takes_key_from_source(const Pipeline& pipeline, std::uint32_t table) {
+  return pipeline.tables[table].has_default_key() &&
+         std::ranges::any_of(pipeline.sources, [table](const SourceConfig& source) {
+           return source.may_feed(table) && (!source.topics.empty() || !source.sql.empty());
+         });
+}
 
 Digest definition_of(const Pipeline& pipeline, const InputPlan& plan) {
   const std::vector<TableSpec>& tables = plan.tables;

@@ -44,11 +44,12 @@ MemoryPlan plan_memory(std::size_t limit_bytes, std::uint32_t worker_count, std:
   const std::size_t least_bytes = fixed_bytes + (32 * kMebibyte);
   if (limit_bytes == 0) limit_bytes = std::max(usable_memory() / 2, least_bytes);
   if (limit_bytes < least_bytes) {
-    throw UsageError(fmt::format("--memory is too small: with {} worker{}, the least that will do is {}MiB", worker_count,
-                                 worker_count == 1 ? "" : "s", least_bytes / kMebibyte));
+    throw UsageError(fmt::format("--memory is too small: with {} worker{}, the least that will do is {}MiB",
+                                 worker_count, worker_count == 1 ? "" : "s", least_bytes / kMebibyte));
   }
   const std::size_t rest_bytes = limit_bytes - fixed_bytes;
-  const std::size_t read_ahead_bytes = std::min(rest_bytes / 12 / std::max<std::size_t>(source_count, 1), 512 * kMebibyte);
+  const std::size_t read_ahead_bytes =
+      std::min(rest_bytes / 12 / std::max<std::size_t>(source_count, 1), 512 * kMebibyte);
   // The allocator needs the remainder.
   const std::size_t state_bytes = (rest_bytes - (read_ahead_bytes * source_count)) / 5 * 4;
   MemoryPlan plan{state_bytes, state_bytes / 8 * 3, read_ahead_bytes};

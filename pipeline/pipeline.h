@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -44,6 +45,11 @@ struct SourceConfig {
   [[nodiscard]] bool names_tables() const { return !sql.empty() || postgres || decode.format->is_database; }
   [[nodiscard]] bool has_partial_rows() const { return postgres || decode.format->is_database || decode.unwraps; }
   [[nodiscard]] bool may_feed(std::uint32_t table) const { return decode.routing.table.value_or(table) == table; }
+  [[nodiscard]] bool reads_a_pipe() const {
+    return std::ranges::any_of(files, [](const std::string& path) {
+      return path == "-" || std::filesystem::is_fifo(path) || std::filesystem::is_character_file(path);
+    });
+  }
   // Whether the keys of the table's rows come with its records, rather than from their fields.
   [[nodiscard]] bool brings_keys(const TableSettings& table) const {
     return topics.empty() ? decode.format->name == "upsert" : table.has_default_key();

@@ -9,6 +9,7 @@
 #include "io/json/json_text.h"
 #include "io/kafka/producer_properties.h"
 #include "io/registry/schema_cache.h"
+#include "io/rows/stored_fields.h"
 #include "pipeline/catalog_fields.h"
 #include "pipeline/connect_tables.h"
 #include "pipeline/databases.h"
@@ -118,6 +119,21 @@ TablePlan plan_table(const Pipeline& pipeline, std::uint32_t table) {
   return plan;
 }
 
+void plan_storing(InputPlan& plan, std::uint32_t table, const RunOptions& options) {
+  TableSpec& spec = plan.tables[table];
+  spec.needed_fields = find_needed_fields(spec, true);
+  spec.keeps_needed = !spec.keeps_original && !spec.needed_fields.empty() && !options.state_folder.empty();
+  const auto may_name_by_any = [&](const SourcePlan& source) {
+    return source.may_feed(table) && source.has_partial_rows() && !source.database && !source.brings_keys(spec);
+  };
+  spec.masks_hidden =
+      (spec.keep || !spec.drop.empty()) && spec.identity.empty() && std::ranges::any_of(plan.sources, may_name_by_any);
+  spec.has_several_sources =
+      std::ranges::count_if(plan.sources, [table](const SourcePlan& source) {
+        return source.database ? source.database->find_table(table) != nullptr : source.may_feed(table);
+      }) > 1;
+}
+
 // Another cluster must not be sent the credentials of the pipeline's.
 void settle_cluster(SourcePlan& source, const Pipeline& pipeline, const RunOptions& options) {
   for (const char* name : {"metadata.broker.list", "bootstrap.servers"}) {
@@ -150,6 +166,7 @@ InputPlan plan_inputs(const Pipeline& pipeline, const RunOptions& options, const
   }
   for (const ViewConfig& view : pipeline.views) add_parts(plan.tables, view.table, view.joins);
 
+  for (TableSpec& spec : plan.tables) spec.needed_fields = find_needed_fields(spec, false);
   std::vector<std::optional<PgDatabase>> databases = inspect_databases(pipeline, options.name, plan.tables);
   if (!options.registry.url.empty()) plan.schemas = std::make_shared<SchemaCache>(options.registry);
   for (std::size_t index = 0; index < pipeline.sources.size(); ++index) {
@@ -162,6 +179,7 @@ InputPlan plan_inputs(const Pipeline& pipeline, const RunOptions& options, const
         source.decode.routing.table && (source.topics.size() > 1 || source.selection().has_patterns());
     if (!source.topics.empty()) settle_cluster(source, pipeline, options);
   }
+  for (std::uint32_t table = 0; table < plan.tables.size(); ++table) plan_storing(plan, table, options);
   const std::vector<bool> is_typed = tables_with_typed_use(pipeline);
   const auto is_encoded = [](const ViewConfig& view) { return view.encoding != RecordEncoding::kJson; };
   sample_records(is_typed, std::ranges::any_of(pipeline.views, is_encoded), planning, plan);

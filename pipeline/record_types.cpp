@@ -45,9 +45,9 @@ std::vector<TableSample> sample_source(const SourcePlan& source, const std::vect
 }
 
 // The present schema stays only where it agrees, since it knows more than a type's name.
-void restore_sample(WireReader& in, TableSample& sample) {
+void restore_sample(WireReader in, TableSample& sample) {
   ConnectSchema row{.kind = ConnectSchema::Kind::kStruct};
-  for (std::uint64_t left = in.number(); left > 0; --left) {
+  while (!in.empty()) {
     const ConnectSchema saved{.name = std::string(in.bytes())};
     const std::string_view type = in.bytes();
     const ConnectSchema* present = sample.row ? sample.row->field(saved.name) : nullptr;
@@ -62,27 +62,26 @@ void restore_sample(WireReader& in, TableSample& sample) {
 }  // namespace
 
 void sample_records(const std::vector<bool>& is_wanted, bool is_for_output, const Planning& planning, InputPlan& plan) {
-  std::optional<std::string> saved;
-  bool has_asked = false;
+  const bool may_be_saved = planning.saved_record_types && std::ranges::any_of(plan.tables, &TableSpec::is_queried);
+  const std::string bytes = may_be_saved ? planning.saved_record_types().value_or("") : "";
+  std::map<std::pair<std::string_view, std::string_view>, std::string_view> saved;  // By source and table.
+  for (WireReader in(bytes); !in.empty();) {
+    const std::pair<std::string_view, std::string_view> names{in.bytes(), in.bytes()};
+    saved[names] = in.bytes();
+  }
   for (SourcePlan& source : plan.sources) {
     source.samples.resize(plan.tables.size());
     if (source.topics.empty() && source.files.empty()) continue;
-    if (planning.saved_record_types && std::ranges::any_of(plan.tables, &TableSpec::is_queried) &&
-        !std::exchange(has_asked, true))
-      saved = planning.saved_record_types();
     for (std::uint32_t table = 0; table < plan.tables.size(); ++table) {
-      if (!is_wanted[table] || !source.may_feed(table) || (saved && !is_for_output)) continue;
+      const bool is_saved = saved.contains({source.name, plan.tables[table].name});
+      if (!is_wanted[table] || !source.may_feed(table) || (is_saved && !is_for_output)) continue;
       source.samples = sample_source(source, plan.tables, planning, is_for_output);
       break;
     }
-  }
-  const std::string bytes = saved.value_or("");
-  for (WireReader in(bytes); !in.empty();) {
-    const std::uint64_t source = in.number();
-    const std::uint64_t table = in.number();
-    TableSample unused;  // The pipeline has changed, for which the state will be refused.
-    restore_sample(
-        in, source < plan.sources.size() && table < plan.tables.size() ? plan.sources[source].samples[table] : unused);
+    for (std::uint32_t table = 0; table < plan.tables.size(); ++table) {
+      if (const auto found = saved.find({source.name, plan.tables[table].name}); found != saved.end())
+        restore_sample(WireReader(found->second), source.samples[table]);
+    }
   }
 }
 
@@ -101,14 +100,15 @@ std::string encode_record_types(const InputPlan& plan) {
     for (std::size_t table = 0; table < plan.tables.size(); ++table) {
       if (!plan.tables[table].is_queried()) continue;
       const TableSample& sample = plan.sources[source].samples[table];
-      put_number(out, source);
-      put_number(out, table);
-      put_number(out, sample.row ? sample.row->fields.size() : 0);
-      if (!sample.row) continue;
-      for (const ConnectSchema& column : sample.row->fields) {
-        put_bytes(out, column.name);
-        put_bytes(out, sample.is_decoded || !column.is_encoded() ? column.sql_type : "");
+      ByteBuffer columns;
+      for (const ConnectSchema& column :
+           sample.row ? std::span(sample.row->fields) : std::span<const ConnectSchema>()) {
+        put_bytes(columns, column.name);
+        put_bytes(columns, sample.is_decoded || !column.is_encoded() ? column.sql_type : "");
       }
+      put_bytes(out, plan.sources[source].name);
+      put_bytes(out, plan.tables[table].name);
+      put_bytes(out, columns.view());
     }
   }
   return std::string(out.view());

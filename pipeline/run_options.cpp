@@ -73,7 +73,8 @@ void settle_delivery(RunOptions& options) {
                 "--state-dir does not go with the embedded cluster, which forgets its topics");
   require_usage(!options.no_prune || options.rebuilds, "--no-prune goes with --rebuild");
   require_usage(!options.no_prune || !options.prunes, "give --prune or --no-prune, not both");
-  require_usage(!options.migrates || !options.state_folder.empty(), "--migrate changes saved state, so it needs --state-dir");
+  require_usage(!options.migrates || !options.state_folder.empty(),
+                "--migrate changes saved state, so it needs --state-dir");
   require_usage(!options.migrates || !options.rebuilds, "give --migrate or --rebuild, not both");
   options.accepts_loss = options.prunes || options.no_prune;
   options.prunes = options.prunes || (options.rebuilds && !options.no_prune);

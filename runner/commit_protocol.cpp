@@ -33,8 +33,8 @@ Digest layout_of(const Plan& plan, const StateIdentity& identity) {
 
 }  // namespace
 
-CommitProtocol::CommitProtocol(StateFolder folder, std::unique_ptr<ProgressStore> progress, WorkingStore& store, const Plan& plan,
-                               const StateIdentity& identity)
+CommitProtocol::CommitProtocol(StateFolder folder, std::unique_ptr<ProgressStore> progress, WorkingStore& store,
+                               const Plan& plan, const StateIdentity& identity)
     : folder_(std::move(folder)),
       progress_(std::move(progress)),
       store_(store),
@@ -44,7 +44,7 @@ CommitProtocol::CommitProtocol(StateFolder folder, std::unique_ptr<ProgressStore
                 .name = identity.name,
                 .definition = identity.definition,
                 .record_types = identity.record_types,
- .catalog = identity.catalog} {}
+                .summary = identity.summary} {}
 
 bool CommitProtocol::can_resume_store(const SavedCheckpoint& saved) const {
   return saved.manifest.store_layout == store_layout_ && saved.manifest.timeline.is_settled();
@@ -61,7 +61,7 @@ Timeline CommitProtocol::resume_store(const SavedCheckpoint& saved, const OnBloc
 
 Timeline CommitProtocol::continue_from(const SavedCheckpoint& saved, const Manifest& manifest) {
   take_over(saved, manifest);
-  if (saved.has_store() || manifest.timeline.restored == Timeline::Restored::kMigrated) folder_.begin_another_file();
+  if (saved.has_store() || manifest.timeline.restored != Timeline::Restored::kRows) folder_.begin_another_file();
   return manifest.timeline;
 }
 
@@ -69,6 +69,7 @@ void CommitProtocol::take_over(const SavedCheckpoint& saved, const Manifest& man
   folder_.continue_from(saved);
   manifest_.progress = manifest.progress;
   manifest_.topics = manifest.topics;
+  manifest_.summary = manifest.summary;
   manifest_.is_incomplete = manifest.is_incomplete;
 }
 

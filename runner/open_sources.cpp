@@ -50,7 +50,8 @@ OpenSources open_sources(const InputPlan& inputs, const RunOptions& options) {
                                 !options.state_folder.empty(),
                                 options.ends_when_caught_up,
                                 source.name,
-                                options.skips_expired, options.memory.read_ahead_bytes};
+                                options.skips_expired,
+                                options.memory.read_ahead_bytes};
     for (std::uint32_t table = 0; table < inputs.tables.size(); ++table) {
       const std::shared_ptr<FieldSightings>& sightings = inputs.tables[table].sightings;
       if (sightings && source.may_feed(table)) context.progress.sightings.push_back(sightings);

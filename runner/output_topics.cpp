@@ -97,4 +97,11 @@ bool OutputTopics::adopt(const InputPlan& inputs, const Plan& plan, Engine& engi
          adopt_topics(kafka_, *admin_, plan, topics_to_adopt(inputs, plan, existing_views_), engine, marks);
 }
 
+bool OutputTopics::recall(const InputPlan& inputs, const Plan& plan, Engine& engine, std::vector<TopicMark>& marks,
+                          std::uint32_t view, bool is_ours) const {
+  return std::ranges::count(existing_views_, view) > 0 &&
+         adopt_topics(kafka_, *admin_, plan, {{view, key_format_of(inputs, plan, view), false, is_ours}}, engine,
+                      marks);
+}
+
 }  // namespace keyfold

@@ -37,6 +37,9 @@ class OutputTopics {
   // Tells the engine and `marks` what the topics hold. False if they hold nothing.
   [[nodiscard]] bool adopt(const InputPlan& inputs, const Plan& plan, Engine& engine,
                            std::vector<TopicMark>& marks) const;
+  // The same for one view, once the engine has rows. Only the records after its mark are read.
+  [[nodiscard]] bool recall(const InputPlan& inputs, const Plan& plan, Engine& engine, std::vector<TopicMark>& marks,
+                            std::uint32_t view, bool is_ours) const;
 
  private:
   [[nodiscard]] TopicFacts prepare(const ViewConfig& view, std::uint32_t index);

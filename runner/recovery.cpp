@@ -29,15 +29,10 @@ std::string describe_source_loss(Source& source, std::string_view old_position) 
 
 }  // namespace
 
-std::optional<SavedCheckpoint> find_resumable(Storage& storage, const std::optional<ProgressRecord>& progress,
+std::optional<SavedCheckpoint> find_resumable(const Storage& storage, const std::optional<ProgressRecord>& progress,
                                               const StateIdentity& identity) {
-  std::optional<SavedCheckpoint> saved = StateFolder(storage).recover(progress);
+  std::optional<SavedCheckpoint> saved = find_committed_checkpoint(storage, progress);
   if (!saved) return saved;
-  if (saved->manifest.definition != (saved->format == 1 ? identity.format_1_definition : identity.definition)) {
-    throw RefusedState(
-        fmt::format("the tables, views or sources have changed since the state in {} was saved", storage.path()),
-        "Change them back");
-  }
   for (const TopicMark& topic : saved->manifest.topics) {
     if (topic.ends.empty() != identity.is_to_kafka) continue;
     throw RefusedState(
@@ -47,14 +42,13 @@ std::optional<SavedCheckpoint> find_resumable(Storage& storage, const std::optio
   return saved;
 }
 
+bool has_same_definition(const SavedCheckpoint& saved, const InputPlan& inputs) {
+  return saved.manifest.definition == (saved.format == 1 ? inputs.format_1_definition : inputs.definition);
+}
+
 std::optional<std::string> saved_record_types(const Storage& storage) {
   const Manifest manifest = latest_manifest(&storage);
   return manifest.sources.empty() ? std::nullopt : std::optional(manifest.record_types);
-}
-
-void resume_sources(Sources sources, const Manifest& manifest) {
-  for (std::size_t source = 0; source < sources.size(); ++source)
-    sources[source]->resume(manifest.sources[source].position.bytes);
 }
 
 std::string describe_loss(const Storage* storage, Sources sources, const std::vector<std::string>& names) {

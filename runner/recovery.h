@@ -6,6 +6,7 @@
 #include <span>
 
 #include "io/state/state_folder.h"
+#include "pipeline/planner.h"
 
 namespace keyfold {
 
@@ -16,19 +17,17 @@ struct StateIdentity {
   std::string name;
   Digest definition;
   bool is_to_kafka;
-  Digest format_1_definition{};
   std::string record_types{};
-  std::string catalog{};
+  std::string summary{};
 };
 
 // The checkpoint that `progress` names. Nothing if there is no state. Throws RefusedState if it cannot be continued.
-[[nodiscard]] std::optional<SavedCheckpoint> find_resumable(Storage& storage,
+[[nodiscard]] std::optional<SavedCheckpoint> find_resumable(const Storage& storage,
                                                             const std::optional<ProgressRecord>& progress,
                                                             const StateIdentity& identity);
+[[nodiscard]] bool has_same_definition(const SavedCheckpoint& saved, const InputPlan& inputs);
 // Nothing if there is no state, or it is damaged.
 [[nodiscard]] std::optional<std::string> saved_record_types(const Storage& storage);
-// Throws RefusedState.
-void resume_sources(Sources sources, const Manifest& manifest);
 
 // Why a rebuild might not give all the keys that the topics hold. Empty if nothing shows that. `storage` may be null.
 [[nodiscard]] std::string describe_loss(const Storage* storage, Sources sources, const std::vector<std::string>& names);

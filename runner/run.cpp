@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <future>
 #include <thread>
 
@@ -15,21 +14,15 @@
 #include "io/rows/json_row_patcher.h"
 #include "io/state/disk_storage.h"
 #include "io/state/rocks_store.h"
-#include "io/state/saved_blocks.h"
 #include "pipeline/planner.h"
 #include "runner/commit_protocol.h"
 #include "runner/destination.h"
 #include "runner/open_sources.h"
 #include "runner/reports/run_monitor.h"
+#include "runner/saved_state.h"
 
 namespace keyfold {
 namespace {
-
-bool reads_a_pipe(const SourceConfig& source) {
-  return std::ranges::any_of(source.files, [](const std::string& path) {
-    return path == "-" || std::filesystem::is_fifo(path) || std::filesystem::is_character_file(path);
-  });
-}
 
 // True if they were away.
 bool wait_for_brokers(KafkaAdmin& admin, const std::string& topic, const StopRequest& stop) {
@@ -81,8 +74,8 @@ class Attempt {
                             planning_with(options.rebuilds && !restarts.has_committed ? nullptr : storage))),
         opened_(open_sources(inputs_, options)),
         topics_(pipeline, options),
-        identity_{options.name, inputs_.definition, !options.kafka.brokers.empty(), inputs_.format_1_definition,
-                  inputs_.record_types},
+        identity_{options.name, inputs_.definition, !options.kafka.brokers.empty(), inputs_.record_types,
+                  storage == nullptr ? "" : encode_summary(summarize(pipeline, options, inputs_))},
         rebuilds_(options.rebuilds && !restarts.has_committed) {
     if (storage != nullptr && identity_.is_to_kafka) peek_at_progress();
     if (rebuilds_) {
@@ -91,7 +84,7 @@ class Attempt {
       find_state();
     }
     if (saved_) {
-      resume_sources(opened_.sources, saved_->manifest);
+      saved_->resume(opened_.sources);
     } else {
       for (const auto& source : opened_.sources) source->start_afresh();
     }
@@ -107,8 +100,8 @@ class Attempt {
                                                                     : make_rocks_store("", options_.memory.store_bytes);
     std::unique_ptr<CommitProtocol> commits;
     if (storage_ != nullptr)
-      commits = std::make_unique<CommitProtocol>(StateFolder(*storage_), destination.open_progress(*storage_), *store, plan,
-                                                 identity_);
+      commits = std::make_unique<CommitProtocol>(StateFolder(*storage_), destination.open_progress(*storage_), *store,
+                                                 plan, identity_);
     JsonRowPatcher patcher(inputs_.tables, plan.shard_count);
     Engine engine(plan, opened_.sources, patcher, destination.sink(), outputs.input_reporter, *store, commits.get());
     RunMonitor monitor(options_, outputs, {plan, engine, opened_.progress, destination});
@@ -119,7 +112,7 @@ class Attempt {
     Timeline start;
     Outcome outcome = Outcome::kDone;
     try {
-      std::vector<TopicMark> marks = saved_ ? saved_->manifest.topics : topics_.blank_marks();
+      std::vector<TopicMark> marks = saved_ ? std::vector<TopicMark>() : topics_.blank_marks();
       // The allocator lets the workers reuse what a thread has allocated only once that thread has ended.
       start = std::async(std::launch::async, [&] { return recover(plan, engine, commits.get(), marks); }).get();
       const std::unique_ptr<TopicWatch> watch = destination.watch_topics(marks);
@@ -182,17 +175,13 @@ class Attempt {
     } else if (!progress_->text().empty()) {
       record = decode_progress(progress_->text());
     }
-    saved_ = find_resumable(*storage_, record, identity_);
-    has_lost_state_ = record && !saved_;
-    if (!saved_ || !progress_) return;
-    try {
-      TopicChecker checker(topics_.kafka(), *topics_.admin());
-      for (TopicMark& mark : saved_->manifest.topics) {
-        if (checker.check(mark)) shared_topics_.push_back(mark.name);
-      }
-    } catch (const LostTopic& error) {
-      throw RefusedState(error.what());
-    }
+    std::optional<SavedCheckpoint> checkpoint = find_resumable(*storage_, record, identity_);
+    has_lost_state_ = record && !checkpoint;
+    if (!checkpoint) return;
+    is_ahead_ = record && record->is_ahead;
+    SavedState& saved = saved_.emplace(*storage_, std::move(*checkpoint), pipeline_, options_, inputs_);
+    saved.require_migration_allowed();
+    if (progress_) saved.check_topics(topics_);
   }
 
   // Fences any earlier instance. False if that had committed more than the checks saw.
@@ -209,16 +198,8 @@ class Attempt {
   // From the last checkpoint, or else from what the topics hold.
   Timeline recover(const Plan& plan, Engine& engine, CommitProtocol* commits, std::vector<TopicMark>& marks) {
     if (saved_) {
-      std::ranges::for_each(shared_topics_, warn_of_other_writer);
-      const OnBlock restore = [&engine](std::string_view block) { engine.restore(block); };
-      Timeline start;
-      if (commits->can_resume_store(*saved_)) {
-        start = commits->resume_store(*saved_, restore);
-        engine.resume_from_store();
-      } else {
-        read_saved_blocks(*storage_, *saved_, options_.memory.store_bytes / 4, restore);
-        start = commits->continue_from(*saved_, saved_->manifest);
-      }
+      Timeline start = saved_->restore(plan, topics_, is_ahead_, engine, *commits);
+      marks = saved_->marks();
       start.prunes = start.prunes || (options_.prunes && !options_.rebuilds);
       return start;
     }
@@ -235,7 +216,7 @@ class Attempt {
   // Aborts the failed transaction. False if the run must end.
   bool prepare_restart(CommitProtocol& commits, const Destination& destination, const StopRequest& stop) {
     constexpr int kMaxInARow = 3;
-    if (!commits.abort() || std::ranges::any_of(pipeline_.sources, reads_a_pipe)) return false;
+    if (!commits.abort() || std::ranges::any_of(pipeline_.sources, &SourceConfig::reads_a_pipe)) return false;
     const bool was_outage = wait_for_brokers(*topics_.admin(), progress_topic_of(options_), stop);
     restarts_.progress_offset = destination.progress_offset();
     restarts_.has_committed = restarts_.has_committed || commits.has_committed();
@@ -253,9 +234,9 @@ class Attempt {
   const StateIdentity identity_;
   const bool rebuilds_;
   std::optional<ProgressReader> progress_;  // Only with state and Kafka.
-  std::optional<SavedCheckpoint> saved_;
+  std::optional<SavedState> saved_;
   bool has_lost_state_ = false;
-  std::vector<std::string> shared_topics_;
+  bool is_ahead_ = false;
 };
 
 }  // namespace

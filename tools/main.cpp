@@ -27,10 +27,16 @@ ExitStatus execute(const Command& command) {
     clean_up_databases(command.pipeline, command.options.name);
     return ExitStatus::kDone;
   }
-  const std::string text = command.action == Command::Action::kCheck ? check_pipeline(command.pipeline, command.options)
-                                                                     : describe_state(command.options.state_folder);
-  write_all(STDOUT_FILENO, without_secrets(text), "standard output");
-  return ExitStatus::kDone;
+  Inspection report;
+  if (command.action == Command::Action::kCheck) {
+    report = check_pipeline(command.pipeline, command.options);
+  } else if (command.action == Command::Action::kExplain) {
+    report.text = explain_key(command.pipeline, command.options, command.topic, command.key);
+  } else {
+    report.text = describe_state(command.options.state_folder);
+  }
+  write_all(STDOUT_FILENO, without_secrets(report.text), "standard output");
+  return report.is_refused ? ExitStatus::kFailure : ExitStatus::kDone;
 }
 
 ExitStatus run_program(int argc, const char* const* argv) {

@@ -16,21 +16,24 @@ inline void count_freed(std::size_t size_bytes) { counted_bytes -= static_cast<s
 
 template <class Item>
 struct Counting {
-  using value_type = Item;
+  using value_type = Item;  // NOLINT(readability-identifier-naming)
 
   Counting() = default;
   template <class Other>
   Counting(const Counting<Other>& /*other*/) {}
 
   [[nodiscard]] Item* allocate(std::size_t count) {
-    count_allocated(count * sizeof(Item));
+    count_allocated(count * kItemBytes);
     return std::allocator<Item>().allocate(count);
   }
   void deallocate(Item* items, std::size_t count) {
-    count_freed(count * sizeof(Item));
+    count_freed(count * kItemBytes);
     std::allocator<Item>().deallocate(items, count);
   }
   friend bool operator==(const Counting&, const Counting&) = default;
+
+ private:
+  static constexpr std::size_t kItemBytes = sizeof(Item);  // NOLINT(bugprone-sizeof-expression): it may be a pointer.
 };
 
 template <class Item>
@@ -39,8 +42,7 @@ using CountedVector = std::vector<Item, Counting<Item>>;
 // Memory that is not zeroed, and is aligned to 8 bytes.
 class CountedPage {
  public:
-  explicit CountedPage(std::size_t size_bytes)
-      : bytes_(Counting<char>().allocate(size_bytes), Free{size_bytes}) {}
+  explicit CountedPage(std::size_t size_bytes) : bytes_(Counting<char>().allocate(size_bytes), Free{size_bytes}) {}
   [[nodiscard]] char* data() const { return bytes_.get(); }
 
  private:

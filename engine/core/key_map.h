@@ -115,7 +115,8 @@ class KeyMap {
     for (;; ++next_slot) {
       const Ref ref = slots_[next_slot & mask()].ref;
       if (ref == kNone && (next_slot >= slots_.size() || !has_budget())) return next_slot >= slots_.size();
-      if (const Ref upcoming = slots_[(next_slot + 16) & mask()].ref; upcoming != kNone) prefetch_line(arena_.at(upcoming));
+      if (const Ref upcoming = slots_[(next_slot + 16) & mask()].ref; upcoming != kNone)
+        prefetch_line(arena_.at(upcoming));
       if (ref != kNone) visit(ref);
     }
   }

@@ -28,8 +28,11 @@ class HeldRecords final : public RecordWriter {
   void pass_to(RecordWriter& writer) {
     const ByteBuffer bytes = std::move(bytes_);
     for (WireReader in(bytes.view()); !in.empty();) {
-      Record record{static_cast<std::uint32_t>(in.number()), static_cast<std::uint32_t>(in.number()),
-                    {in.bytes(), in.flag()}, in.bytes(), in.flag()};
+      Record record{static_cast<std::uint32_t>(in.number()),
+                    static_cast<std::uint32_t>(in.number()),
+                    {in.bytes(), in.flag()},
+                    in.bytes(),
+                    in.flag()};
       EncodedRecord encoded;
       if (in.flag()) {
         encoded = {in.bytes(), in.bytes(), static_cast<std::int64_t>(in.number())};

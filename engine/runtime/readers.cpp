@@ -51,6 +51,7 @@ class Readers::SourceIntake final : public Intake {
   void end_loading(std::uint32_t table) override {
     if (!readers_.is_stopped()) readers_.mark(InputEvent::Kind::kEndLoading, source_, table);
   }
+  std::unique_ptr<Tape> make_tape() override { return readers_.store_.make_tape(); }
 
   [[nodiscard]] const StopSignal& stop_signal() const override { return readers_.stop_; }
 

@@ -18,8 +18,14 @@ namespace keyfold {
 class Readers {
  public:
   // `credits` must outlive the workers, whose queues may still hold some.
-  Readers(std::span<const std::unique_ptr<Source>> sources, Credits& credits, WorkerPool& workers, Stats& stats)
-      : sources_(sources), credits_(credits), workers_(workers), stats_(stats), sources_behind_(sources.size()) {}
+  Readers(std::span<const std::unique_ptr<Source>> sources, Credits& credits, WorkerPool& workers, Store& store,
+          Stats& stats)
+      : sources_(sources),
+        credits_(credits),
+        workers_(workers),
+        store_(store),
+        stats_(stats),
+        sources_behind_(sources.size()) {}
 
   void start(std::function<void(std::exception_ptr)> on_failure);
   void stop();
@@ -40,6 +46,7 @@ class Readers {
   std::span<const std::unique_ptr<Source>> sources_;
   Credits& credits_;
   WorkerPool& workers_;
+  Store& store_;
   Stats& stats_;
   std::function<void(std::exception_ptr)> on_failure_;
   StopSignal stop_;

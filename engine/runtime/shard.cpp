@@ -274,7 +274,8 @@ void Shard::resume_from_store() {
   store_.note_spilled();
   context_.run.budget.report_spill();
   std::string value;
-  if (!store_.get(store_.prefix({Owner::Kind::kShard}), value)) throw std::runtime_error("the store lacks a worker's part");
+  if (!store_.get(store_.prefix({Owner::Kind::kShard}), value))
+    throw std::runtime_error("the store lacks a worker's part");
   WireReader fields(value);
   fields.bytes();
   Serializer serializer(store_, fields);
@@ -296,6 +297,20 @@ void Shard::start_sequencing(const Timeline& start) {
 }
 
 ReplayFilter& Shard::replay_filter(std::uint32_t source) { return replays_.at(source); }
+
+void Shard::trace(Producer producer, const RowTest& is_wanted, const VisitRow& visit) const {
+  if (producer.is_table) {
+    const auto visit_if_wanted = [&](const Row& row) {
+      if (row && is_wanted(row)) visit(producer.index, row);
+      return true;
+    };
+    table_stage(producer.index).trace(visit_if_wanted, {});
+  } else if (const std::unique_ptr<ChangeStage>& stage = change_stages_[producer.index]) {
+    stage->trace(is_wanted, [&](const Edge& edge, const RowTest& test) {
+      trace(edge.from, [&](const Row& row) { return row.is_visible() && !edge.leaves_out(row) && test(row); }, visit);
+    });
+  }
+}
 
 RoundStage& Shard::table_stage(std::uint32_t table) const { return *tables_.at(table); }
 

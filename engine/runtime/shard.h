@@ -48,6 +48,8 @@ class Shard {
   [[nodiscard]] RoundStage& table_stage(std::uint32_t table) const;
   // The stage that has the view's ledger.
   [[nodiscard]] Stage& view_stage(std::uint32_t view) const;
+  // See Stage::trace(). Calls `visit(table, row)` for the rows of tables that it comes to.
+  void trace(Producer producer, const RowTest& is_wanted, const VisitRow& visit) const;
 
  private:
   struct ScheduledStage {

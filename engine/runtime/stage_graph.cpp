@@ -16,14 +16,16 @@ void StageGraph::restore(std::string_view block) {
   const Plan& plan = run_.plan;
   WireReader entries(block);
   const Owner owner = Owner::of(entries.number());
-  const bool is_of_table = owner.kind != Kind::kView && owner.kind < Kind::kOperator && owner.index < plan.tables.size();
+  const bool is_of_table =
+      owner.kind != Kind::kView && owner.kind < Kind::kOperator && owner.index < plan.tables.size();
   if (owner.kind == Kind::kStoreWrites) {
     for_each_saved_entry(entries, [this](std::string_view key, std::string_view value) { run_.store.put(key, value); });
   } else if (owner.kind == Kind::kReplays && owner.index < plan.source_names.size()) {
     for_each_saved_entry(entries, [&](std::string_view key, std::string_view payload) {
       shard(kSequencerShard).replay_filter(owner.index).restore(key, payload);
     });
-  } else if (owner.kind == Kind::kView ? owner.index >= plan.views.size() : !is_of_table || owner.kind == Kind::kReplays) {
+  } else if (owner.kind == Kind::kView ? owner.index >= plan.views.size()
+                                       : !is_of_table || owner.kind == Kind::kReplays) {
     throw std::runtime_error("a saved entry is of an unknown table or view");
   } else if ((owner.kind == Kind::kStamps || owner.kind == Kind::kTime) && !plan.tables[owner.index].has_stamps()) {
     throw std::runtime_error("a saved entry has a version or time, but its table has none");

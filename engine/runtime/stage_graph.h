@@ -24,8 +24,8 @@ class StageGraph {
 
   void resume_from_store();
 
-  // Once every shard is done with a barrier, these two come in turn. The stages go on after the first, unless the barrier
-  // is final.
+  // Once every shard is done with a barrier, these two come in turn. The stages go on after the first, unless the
+  // barrier is final.
   [[nodiscard]] Checkpoint release(Barrier& barrier, std::span<const std::unique_ptr<Source>> sources);
   void commit(Barrier& barrier, const Checkpoint& checkpoint, std::span<const std::unique_ptr<Source>> sources);
 

@@ -1,6 +1,7 @@
 #include "engine/stages/document_stage.h"
 
 #include <algorithm>
+#include <array>
 
 namespace keyfold {
 
@@ -35,7 +36,8 @@ void DocumentStage::prefetch(LookAhead<Change> ahead) const {
     documents_.prefetch_rows(change.id.number);
     // In a long step, most were touched long ago.
     const Document* document = documents_.peek(change.id.number);
-    if (document != nullptr && document->touch.is_in_memory()) prefetch_line_to_write(&touched_[document->touch.place - 1]);
+    if (document != nullptr && document->touch.is_in_memory())
+      prefetch_line_to_write(&touched_[document->touch.place - 1]);
   });
 }
 
@@ -149,6 +151,35 @@ void DocumentStage::spill() {
 void DocumentStage::transfer(Serializer& serializer) {
   serializer(documents_);
   if (root_) serializer(*root_);
+}
+
+void DocumentStage::trace(const RowTest& is_wanted, const FollowInput& follow) {
+  const auto join_at = [this](std::size_t join) -> const OperatorPlan& {
+    return context_.run.plan.operators[plan_.inputs[join + 1].from.index];
+  };
+  const auto chooses_one = [&](std::size_t join) { return join_at(join).fold <= OperatorPlan::Fold::kFirst; };
+  WantedRows rows;
+  std::vector<WantedRows> children(match_parts_.size());
+  for (std::uint32_t number = 0; number < documents_.size(); ++number) {
+    if (context_.store.is_spilled() && number % 4096 == 0) documents_.spill();
+    const Document& document = documents_.at(number);
+    if (!document.is_live) continue;
+    const Row given =
+        root_ ? Row(std::array{root_->key_of(document.row).bytes}, false) : documents_.result(document).share();
+    if (!given || !is_wanted(given)) continue;
+    rows.add(document.row);
+    for (std::size_t join = 0; join < children.size(); ++join) {
+      const Row& fragment = documents_.fragments(document)[join];
+      if (fragment)
+        chooses_one(join) ? children[join].add(fragment)
+                          : children[join].add_part(document.row.part(match_parts_[join]));
+    }
+  }
+  rows.follow(rows_, follow);
+  for (std::size_t join = 0; join < children.size(); ++join) {
+    const Edge& edge = join_at(join).inputs.back();
+    chooses_one(join) ? children[join].follow(edge, follow) : children[join].follow_matches(edge, follow);
+  }
 }
 
 std::string_view DocumentStage::render_text(const Document& document) {

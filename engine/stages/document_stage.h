@@ -32,6 +32,7 @@ class DocumentStage final : public ChangeStage {
   void save(Save& save) override;
   void spill() override;
   void transfer(Serializer& serializer) override;
+  void trace(const RowTest& is_wanted, const FollowInput& follow) override;
 
  private:
   using Document = DocumentStore::Document;

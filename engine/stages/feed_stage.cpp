@@ -23,7 +23,8 @@ class FeedStage final : public RoundStage {
   [[nodiscard]] Turn run() override { return driver_.run(*this); }
 
   void adopt(Key key, Digest digest) override {
-    ledger_.put_orphan(key.bytes, hash_of(key.bytes), {.sent = {digest}, .key_is_json = key.is_json, .is_adopted = true});
+    ledger_.put_orphan(key.bytes, hash_of(key.bytes),
+                       {.sent = {digest}, .key_is_json = key.is_json, .is_adopted = true});
   }
 
   void restore(Owner::Kind kind, std::string_view key, std::uint64_t hash, std::string_view payload) override {
@@ -149,7 +150,8 @@ class FeedStage final : public RoundStage {
     if constexpr (kKeepsRows) {
       ahead.by(1, [this](const Op& op) {
         op.row.prefetch();
-        if (const Ref ref = rows_.keys().guess(op.key_hash); ref != Arena::kNone) rows_.entry(ref).row.prefetch_to_count();
+        if (const Ref ref = rows_.keys().guess(op.key_hash); ref != Arena::kNone)
+          rows_.entry(ref).row.prefetch_to_count();
       });
     } else if (!driver_.is_step_left_open()) {
       ahead.by(1, [&](const Op& op) { prefetch_line(chunk.value_of(op).data()); });

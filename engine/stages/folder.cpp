@@ -7,7 +7,8 @@ namespace keyfold {
 Row Folder::fold_otherwise(const Children& children) {
   using Fold = OperatorPlan::Fold;
   if (aggregator_) return row_of_text(aggregator_->result(*children.totals));
-  if (plan_.fold == Fold::kOnly && children.rows.has_several()) return row_of_text(kFaultMark + plan_.second_child_fault);
+  if (plan_.fold == Fold::kOnly && children.rows.has_several())
+    return row_of_text(kFaultMark + plan_.second_child_fault);
   if (plan_.fold != Fold::kArray) {
     Row first;
     children.rows.for_each_after({}, [&first](const Row& child) { return !(first = child.share()); });

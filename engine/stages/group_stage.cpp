@@ -9,11 +9,13 @@ GroupStage::GroupStage(const ShardContext& context, std::uint32_t index)
       folder_(plan_),
       program_(make_program(0)),
       sender_(context, outbox_, {false, index}),
-      groups_(context.store, store_prefix(), {.transfer = [this](Ref ref, Serializer& serializer) {
-        Group& group = groups_.entry(ref);
-        folder_.transfer(group.children, group.published, serializer);
-        serializer(group.number, group.touch);
-      }}),
+      groups_(context.store, store_prefix(),
+              {.transfer =
+                   [this](Ref ref, Serializer& serializer) {
+                     Group& group = groups_.entry(ref);
+                     folder_.transfer(group.children, group.published, serializer);
+                     serializer(group.number, group.touch);
+                   }}),
       numbers_(context.store, store_prefix(1)),
       touched_(context.store) {}
 
@@ -62,6 +64,14 @@ bool GroupStage::close_step(Step step, WorkBudget& budget) {
   });
   if (is_done) sender_.close_step();
   return is_done;
+}
+
+void GroupStage::trace(const RowTest& is_wanted, const FollowInput& follow) {
+  WantedRows wanted;
+  groups_.for_each([&](Ref ref) {
+    if (const Row& row = groups_.entry(ref).published; row && is_wanted(row)) wanted.add_part(groups_.key(ref));
+  });
+  wanted.follow_matches(plan_.inputs.front(), follow);
 }
 
 Row GroupStage::row_of(Ref ref) {

@@ -25,6 +25,7 @@ class GroupStage final : public ChangeStage {
   void save(Save& save) override { groups_.save(save); }
   void spill() override;
   void transfer(Serializer& serializer) override { serializer(groups_, numbers_); }
+  void trace(const RowTest& is_wanted, const FollowInput& follow) override;
 
  private:
   using Ref = Arena::Ref;

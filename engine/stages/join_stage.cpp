@@ -16,12 +16,14 @@ JoinStage::JoinStage(const ShardContext& context, std::uint32_t index)
       parent_match_part_(plan_.inputs.front().match),
       use_(context.run.plan.uses_of({false, index}).front()),
       route_(outbox_.add_route(use_)),
-      groups_(context.store, store_prefix(), {.transfer = [this](Ref ref, Serializer& serializer) {
-        Group& group = groups_.entry(ref);
-        folder_.transfer(group.children, group.fragment, serializer);
-        group.parents.transfer(serializer, {});
-        serializer(group.touch, group.is_stale, group.has_new_fragment);
-      }}),
+      groups_(context.store, store_prefix(),
+              {.transfer =
+                   [this](Ref ref, Serializer& serializer) {
+                     Group& group = groups_.entry(ref);
+                     folder_.transfer(group.children, group.fragment, serializer);
+                     group.parents.transfer(serializer, {});
+                     serializer(group.touch, group.is_stale, group.has_new_fragment);
+                   }}),
       touched_(context.store),
       added_parents_(context.store) {}
 

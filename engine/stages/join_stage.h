@@ -41,7 +41,7 @@ class JoinStage final : public ChangeStage {
   struct Group {
     Folder::Children children;
     SmallSet<RowId, IdOrder, IsNoId> parents;
-    Row fragment;             // What the parents were last told. Not kept up while there are none.
+    Row fragment;  // What the parents were last told. Not kept up while there are none.
     TouchMark touch;
     std::uint16_t key_size = 0;
     bool is_stale = false;          // The children changed after `fragment` was rendered.

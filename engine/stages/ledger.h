@@ -137,7 +137,7 @@ class Ledger {
   StateMap<Orphan> orphans_;
   std::size_t peak_orphan_count_ = 0;
   std::size_t text_bytes_ = 0;
-  TapeQueue<> due_keys_;  // Of orphans that get a tombstone, unless their row still arrives in this step.
+  TapeQueue<> due_keys_;     // Of orphans that get a tombstone, unless their row still arrives in this step.
   bool needs_scan_ = false;  // Some are due that `due_keys_` does not list.
   bool prunes_ = false;
 };

@@ -15,7 +15,11 @@ class MapStage final : public ChangeStage {
  public:
   MapStage(const ShardContext& context, std::uint32_t index);
 
+  void trace(const RowTest& is_wanted, const FollowInput& follow) override;
+
  private:
+  template <class Visit>
+  void for_each_output(std::uint32_t input, const Row& row, Visit visit);
   void prefetch(LookAhead<Change> ahead) const override {
     ahead.by(1, [](const Change& change) { change.row.prefetch(); });
   }

@@ -8,8 +8,8 @@ PairStage::PairStage(const ShardContext& context, std::uint32_t index)
       condition_(make_program(1)),
       sender_(context, outbox_, {false, index}),
       groups_(context.store, store_prefix(), {.transfer = [this](Ref ref, Serializer& serializer) {
-        for (RankedRows& side : groups_.entry(ref).sides) serializer(side);
-      }}) {}
+                for (RankedRows& side : groups_.entry(ref).sides) serializer(side);
+              }}) {}
 
 void PairStage::prefetch(LookAhead<Change> ahead) const { prefetch_groups(groups_, ahead); }
 
@@ -60,13 +60,38 @@ void PairStage::pair_up(const Change& change, const RankedRows& others, const Ra
   if (pads) others.update(other);
 }
 
-void PairStage::send(const Change& cause, bool is_put, const Row& left, const Row& right) {
-  if (right) stats_.matches.add();
+void PairStage::trace(const RowTest& is_wanted, const FollowInput& follow) {
+  std::array<WantedRows, 2> wanted;
+  const auto look_at = [&](const Row& left, const Row& right) {
+    if (const Row pair = output_of(left, right); !pair || !is_wanted(pair)) return;
+    wanted[0].add(left);
+    if (right) wanted[1].add(right);
+  };
+  groups_.for_each([&](Ref ref) {
+    const std::array<RankedRows, 2>& sides = groups_.entry(ref).sides;
+    sides[0].for_each_after(nullptr, [&](const RankedRow& left) {
+      if (plan_.keeps_unmatched && left.match_count == 0) look_at(left.row, {});
+      return sides[1].for_each_after(nullptr, [&](const RankedRow& right) {
+        if (!condition_ || !condition_->run(left.row, {&right.row, 1}).empty()) look_at(left.row, right.row);
+        return true;
+      });
+    });
+  });
+  for (std::size_t side = 0; side < wanted.size(); ++side) wanted[side].follow(plan_.inputs[side], follow);
+}
+
+Row PairStage::output_of(const Row& left, const Row& right) {
   const RowParts parts = program_->run(left, {&right, 1});
-  if (parts.empty()) return;
+  if (parts.empty()) return {};
   parts[kKeyPart] = key_.of(
       {left.part(plan_.inputs.front().match), left.part(kKeyPart), right ? "+" : "", part_or_nothing(right, kKeyPart)});
-  const Row pair(parts, false);
+  return {parts, false};
+}
+
+void PairStage::send(const Change& cause, bool is_put, const Row& left, const Row& right) {
+  if (right) stats_.matches.add();
+  const Row pair = output_of(left, right);
+  if (!pair) return;
   const Row none;
   sender_.replace({cause.step, cause.ordinal}, 0, is_put ? none : pair, is_put ? pair : none);
 }

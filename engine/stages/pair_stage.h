@@ -22,6 +22,7 @@ class PairStage final : public ChangeStage {
   void save(Save& save) override { groups_.save(save); }
   void spill() override { groups_.spill(); }
   void transfer(Serializer& serializer) override { serializer(groups_); }
+  void trace(const RowTest& is_wanted, const FollowInput& follow) override;
 
  private:
   using Ref = Arena::Ref;
@@ -41,7 +42,8 @@ class PairStage final : public ChangeStage {
   [[nodiscard]] bool close_step(Step step, WorkBudget& budget) override;
 
   void pair_up(const Change& change, const RankedRows& others, const RankedRow& other);
-  // `right` may be no row.
+  // `right` may be no row, and so may the result.
+  [[nodiscard]] Row output_of(const Row& left, const Row& right);
   void send(const Change& cause, bool is_put, const Row& left, const Row& right);
 
   std::unique_ptr<RowProgram> program_;

@@ -18,7 +18,9 @@ void save_view_orphan(const Ledger::Orphan& orphan, ByteBuffer& out) {
 
 Ledger::Orphan load_view_orphan(WireReader fields) {
   const SavedSent saved = SavedSent::read(fields);
-  return {.sent = {saved.digest, row_of_text(saved.text)}, .key_is_json = saved.key_is_json, .is_adopted = saved.is_adopted};
+  return {.sent = {saved.digest, row_of_text(saved.text)},
+          .key_is_json = saved.key_is_json,
+          .is_adopted = saved.is_adopted};
 }
 
 }  // namespace
@@ -46,7 +48,8 @@ void RootDocuments::add_row(std::uint32_t number, Document& document, Key key) {
   saved_bytes_ += saved_bytes_of(key, orphan->sent);
   keep_sent(document, std::move(orphan->sent));
   // It may be saved as adopted, which it no longer is. And a copy may have passed this document.
-  if (saved_.is_on() && (orphan->is_adopted || orphan->is_unsaved || next_to_copy_ > 0)) documents_.mark_dirty(number, document);
+  if (saved_.is_on() && (orphan->is_adopted || orphan->is_unsaved || next_to_copy_ > 0))
+    documents_.mark_dirty(number, document);
 }
 
 void RootDocuments::publish(std::uint32_t number, Document& document, std::string_view text, Step step) {
@@ -69,7 +72,8 @@ void RootDocuments::abandon(Document& document) {
   const Key key = key_of(document.row);
   Sent sent = take_sent(document);
   saved_bytes_ -= saved_bytes_of(key, sent);
-  ledger_.put_orphan(key.bytes, hash_of(key.bytes), {.sent = std::move(sent), .key_is_json = key.is_json, .is_unsaved = true});
+  ledger_.put_orphan(key.bytes, hash_of(key.bytes),
+                     {.sent = std::move(sent), .key_is_json = key.is_json, .is_unsaved = true});
 }
 
 void RootDocuments::keep_sent(Document& document, Sent sent) {
@@ -128,7 +132,8 @@ void RootDocuments::transfer(Serializer& serializer) {
 std::string_view RootDocuments::payload_of(const Document& document) {
   scratch_.clear();
   if (document.sent == Digest{}) return {};
-  SavedSent{key_of(document.row).is_json, false, document.sent, ledger_.is_diff() ? documents_.result(document).value() : ""}
+  SavedSent{key_of(document.row).is_json, false, document.sent,
+            ledger_.is_diff() ? documents_.result(document).value() : ""}
       .put(scratch_);
   return scratch_.view();
 }

@@ -12,6 +12,7 @@
 #include "engine/run_context.h"
 #include "engine/sink.h"
 #include "engine/stages/exchange.h"
+#include "engine/stages/lineage.h"
 #include "engine/state/saved_entries.h"
 
 namespace keyfold {
@@ -65,6 +66,9 @@ class Stage {
   virtual void spill() {}
   // What it needs, besides its entries, to go on from a checkpoint of the store.
   virtual void transfer(Serializer& /*serializer*/) {}
+  // After a run of one step, on one shard. Finds the rows that it has given which pass the test, and then calls
+  // `follow` with a test for what each input gave towards them. A root's rows have only a key.
+  virtual void trace(const RowTest& /*is_wanted*/, const FollowInput& /*follow*/) {}
 };
 
 // What a stage says when nothing holds it up: a wake-up was lost.

@@ -129,7 +129,8 @@ void StampStore::warn(const Op& op, const DecodedChunk& chunk, std::string_view 
 
 void StampStore::add_to_stats() const {
   stats_.bytes.add(keys_.size_bytes() + queue_.size_bytes());
-  stats_.saved_bytes.add(keys_.key_bytes() + version_bytes_ + (keys_.cached_count() * (lifetime_ns_ > 0 ? 12 : 3)) + keys_.uncached_bytes());
+  stats_.saved_bytes.add(keys_.key_bytes() + version_bytes_ + (keys_.cached_count() * (lifetime_ns_ > 0 ? 12 : 3)) +
+                         keys_.uncached_bytes());
 }
 
 // A saved entry is its version, and then its time if rows expire.

@@ -96,13 +96,15 @@ bool TableStage::close_step(WorkBudget& budget) {
   const auto erase_if_gone = [this](ListedRef listed) {
     Entry& entry = rows_.entry(listed.ref);
     entry.is_removed = false;
-    KEYFOLD_ASSERT(rows_.is_held(listed.ref) == static_cast<bool>(entry.row), "a key has a row while a source holds it");
+    KEYFOLD_ASSERT(rows_.is_held(listed.ref) == static_cast<bool>(entry.row),
+                   "a key has a row while a source holds it");
     if (rows_.is_held(listed.ref)) return true;
     numbers_.give_back(entry.number);
     rows_.erase(listed.ref);
     return true;
   };
-  if (!shadowed_in_step_.drain(rows_.keys(), budget, end_shadow) || !removed_.drain(rows_.keys(), budget, erase_if_gone))
+  if (!shadowed_in_step_.drain(rows_.keys(), budget, end_shadow) ||
+      !removed_.drain(rows_.keys(), budget, erase_if_gone))
     return false;
   sender_.close_step();
   return true;
@@ -113,6 +115,10 @@ void TableStage::prefetch(LookAhead<Op> ahead, const DecodedChunk& /*chunk*/) co
     op.row.prefetch_to_count();
     if (const Ref ref = rows_.keys().guess(op.key_hash); ref != Arena::kNone) rows_.entry(ref).row.prefetch_to_count();
   });
+}
+
+void TableStage::trace(const RowTest& is_wanted, const FollowInput& /*follow*/) {
+  rows_.keys().for_each([&](Ref ref) { is_wanted(rows_.entry(ref).row); });
 }
 
 void TableStage::update_stats() {

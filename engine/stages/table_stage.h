@@ -29,6 +29,7 @@ class TableStage final : public RoundStage {
 
   [[nodiscard]] Turn run() override;
   void restore(Owner::Kind kind, std::string_view key, std::uint64_t hash, std::string_view payload) override;
+  void trace(const RowTest& is_wanted, const FollowInput& follow) override;
 
  private:
   friend RoundDriver;

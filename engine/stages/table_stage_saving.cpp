@@ -7,7 +7,8 @@ namespace keyfold {
 EntryCodec TableStage::make_codec() {
   return {&saved_, [this](Ref ref, ByteBuffer& out) { save_entry(ref, out); },
           [this](Ref ref, WireReader fields) { load_entry(ref, fields); },
-          [this](Ref ref, Serializer& serializer) { transfer_entry(ref, serializer); }, [this](Ref ref) { unload_entry(ref); }};
+          [this](Ref ref, Serializer& serializer) { transfer_entry(ref, serializer); },
+          [this](Ref ref) { unload_entry(ref); }};
 }
 
 void TableStage::save_entry(Ref ref, ByteBuffer& out) {
@@ -41,7 +42,8 @@ void TableStage::transfer_entry(Ref ref, Serializer& serializer) {
   Entry& entry = rows_.entry(ref);
   serializer(entry.number, entry.reset_mark, entry.is_removed);
   if (!entry.row) {
-    if (WireReader holders(serializer.pass(rows_.holders(ref))); serializer.is_reading()) rows_.set_holders(ref, holders);
+    if (WireReader holders(serializer.pass(rows_.holders(ref))); serializer.is_reading())
+      rows_.set_holders(ref, holders);
   }
   if (serializer.pass(!shadows_.empty() && shadows_.contains(ref))) serializer(shadows_[ref]);
 }

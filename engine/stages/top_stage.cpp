@@ -7,10 +7,12 @@ TopStage::TopStage(const ShardContext& context, std::uint32_t index)
       edge_(plan_.inputs.front()),
       program_(make_program(0)),
       sender_(context, outbox_, {false, index}),
-      groups_(context.store, store_prefix(), {.transfer = [this](Ref ref, Serializer& serializer) {
-        Group& group = groups_.entry(ref);
-        serializer(group.children, group.window, group.is_touched);
-      }}),
+      groups_(context.store, store_prefix(),
+              {.transfer =
+                   [this](Ref ref, Serializer& serializer) {
+                     Group& group = groups_.entry(ref);
+                     serializer(group.children, group.window, group.is_touched);
+                   }}),
       touched_(context.store) {}
 
 void TopStage::spill() {
@@ -53,7 +55,8 @@ bool TopStage::close_step(Step step, WorkBudget& budget) {
 void TopStage::move_window(Group& group, RowSender::Cause cause) {
   std::uint64_t passed_count = 0;
   group.children.for_each_after(nullptr, [&](const RankedRow& child) {
-    if (window_.size() < plan_.limit && passed_count++ >= plan_.offset) window_.emplace_back(child.row.share(), edge_.sort);
+    if (window_.size() < plan_.limit && passed_count++ >= plan_.offset)
+      window_.emplace_back(child.row.share(), edge_.sort);
     return window_.size() < plan_.limit;
   });
   for_each_not_in(group.window, window_, [&](const Row& row) { sender_.replace(cause, 0, row, {}); });
@@ -62,16 +65,30 @@ void TopStage::move_window(Group& group, RowSender::Cause cause) {
   window_.clear();
 }
 
+void TopStage::trace(const RowTest& is_wanted, const FollowInput& follow) {
+  WantedRows wanted;
+  groups_.for_each([&](Ref ref) {
+    for (const RankedRow& child : groups_.entry(ref).window) {
+      if (const Row row = output_of(child.row); row && is_wanted(row)) wanted.add(child.row);
+    }
+  });
+  wanted.follow(edge_, follow);
+}
+
+Row TopStage::output_of(const Row& child) {
+  const RowParts parts = program_->run(child, {});
+  if (parts.empty()) return {};
+  parts[kKeyPart] = key_.of({child.part(edge_.match), child.part(kKeyPart)});
+  return {parts, false};
+}
+
 template <class Visit>
 void TopStage::for_each_not_in(const Window& rows, const Window& others, Visit visit) {
   auto other = others.begin();
   for (const RankedRow& each : rows) {
     while (other != others.end() && *other < each) ++other;
     if (other != others.end() && !(each < *other) && edge_.has_same_body(each.row, other->row)) continue;
-    const RowParts parts = program_->run(each.row, {});
-    if (parts.empty()) continue;
-    parts[kKeyPart] = key_.of({each.row.part(edge_.match), each.row.part(kKeyPart)});
-    visit(Row(parts, false));
+    if (const Row row = output_of(each.row)) visit(row);
   }
 }
 

@@ -21,6 +21,7 @@ class TopStage final : public ChangeStage {
   void save(Save& save) override { groups_.save(save); }
   void spill() override;
   void transfer(Serializer& serializer) override { serializer(groups_); }
+  void trace(const RowTest& is_wanted, const FollowInput& follow) override;
 
  private:
   using Ref = Arena::Ref;
@@ -37,6 +38,8 @@ class TopStage final : public ChangeStage {
   [[nodiscard]] bool apply(Change& change, WorkBudget& budget) override;
   [[nodiscard]] bool close_step(Step step, WorkBudget& budget) override;
 
+  // It may be no row.
+  [[nodiscard]] Row output_of(const Row& child);
   void move_window(Group& group, RowSender::Cause cause);
   // Calls `visit(const Row&)` for the output of each of `rows` that `others` lacks.
   template <class Visit>

@@ -31,7 +31,8 @@ class MemoryBudget {
     ++spill_count_;
     return true;
   }
-  // The store now needs its share of the memory. What is in flight cannot be spilled, and must not cause one spill after another.
+  // The store now needs its share of the memory. What is in flight cannot be spilled, and must not cause one spill
+  // after another.
   void report_spill() {
     has_spilled_ = true;
     threshold_bytes_ = std::max(limit_bytes_ / 8 * 5, add_counted() + headroom_bytes());

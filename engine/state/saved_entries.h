@@ -56,7 +56,7 @@ class BlockWriter {
   [[nodiscard]] bool is_large() const { return block_.size() >= (std::size_t{1} << 20); }
   // Calls `write(block)` unless there is none, and begins the next.
   template <class Write>
-  void flush(Write write) {
+  void flush(const Write& write) {
     if (!block_.empty()) write(block_.view());
     block_.clear();
   }

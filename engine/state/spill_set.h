@@ -16,7 +16,8 @@ namespace keyfold {
 template <class Item, class Order>
 class SpillSet : public Counted {
  public:
-  explicit SpillSet(const Order& order = {}) : items_(order) {}
+  SpillSet() = default;
+  explicit SpillSet(const Order& order) : items_(order) {}
 
   [[nodiscard]] bool is_stored() const { return stored_ != nullptr; }
   [[nodiscard]] bool empty() const { return !stored_ && items_.empty(); }
@@ -52,7 +53,8 @@ class SpillSet : public Counted {
   // Visits those that follow `after`, or all if that is null, while `visit` gives true. True if it always did.
   template <class Visit>
   bool for_each_after(const Item* after, Visit visit) const {
-    if (!stored_) return std::all_of(after == nullptr ? items_.begin() : items_.upper_bound(*after), items_.end(), visit);
+    if (!stored_)
+      return std::all_of(after == nullptr ? items_.begin() : items_.upper_bound(*after), items_.end(), visit);
     bool goes_on = true;
     stored_->scan(after == nullptr ? "" : order_of(*after) + '\0',
                   [&](std::string_view /*order*/, std::string_view value) { return goes_on = visit(decode(value)); });
@@ -69,7 +71,8 @@ class SpillSet : public Counted {
   }
 
   void transfer(Serializer& serializer) {
-    if (!serializer.is_reading() && items_.size() > serializer.store().max_inline_members()) move_to(serializer.store());
+    if (!serializer.is_reading() && items_.size() > serializer.store().max_inline_members())
+      move_to(serializer.store());
     if (serializer.pass(is_stored())) {
       if (!stored_) stored_ = std::make_unique<StoredSet>(serializer.store());
       serializer(*stored_);
@@ -92,7 +95,9 @@ class SpillSet : public Counted {
     Serializer(stored_->store(), value)(item);
     return value;
   }
-  [[gnu::noinline]] void put_stored(Item& item, bool is_new) const { stored_->put(order_of(item), encode(item).view(), is_new); }
+  [[gnu::noinline]] void put_stored(Item& item, bool is_new) const {
+    stored_->put(order_of(item), encode(item).view(), is_new);
+  }
 
   void move_to(ShardStore& store) {
     stored_ = std::make_unique<StoredSet>(store);

@@ -12,8 +12,8 @@
 #include <string>
 
 #include "engine/core/key_map.h"
-#include "engine/state/serializer.h"
 #include "engine/state/saved_entries.h"
+#include "engine/state/serializer.h"
 
 namespace keyfold {
 
@@ -194,7 +194,9 @@ class StateMap : private KeyMap<Entry> {
   };
 
   // In the spare bytes rather than in Entry, so that `dirty_` may keep the Ref of an erased key.
-  [[nodiscard]] std::uint8_t& flags(Ref ref) const { return reinterpret_cast<std::uint8_t*>(spare(ref))[flags_offset_]; }
+  [[nodiscard]] std::uint8_t& flags(Ref ref) const {
+    return reinterpret_cast<std::uint8_t*>(spare(ref))[flags_offset_];
+  }
   void list_dirty(Ref ref) {
     if (is_dirty(ref)) return;
     flags(ref) |= kIsDirty;

@@ -1,7 +1,8 @@
 // A point between steps at which every shard comes to rest: for a checkpoint, or the run's end.
 //
 // The sequencer sends it after all earlier rounds, and sends nothing more until it is released. Once all shards have
-// arrived, each saves. They then go on while the checkpoint is committed, but hold their records back until that is done.
+// arrived, each saves. They then go on while the checkpoint is committed, but hold their records back until that is
+// done.
 #pragma once
 
 #include <atomic>

@@ -33,7 +33,7 @@ ChunkBuilder::ChunkBuilder(const Plan& plan, bool is_adopting)
     tables_.push_back({plan.partition_count_of(table), is_feed,
                        stops_at_large_rows ? plan.views[plan.view_of_feed(table)].max_record_bytes
                                            : std::numeric_limits<std::size_t>::max(),
- is_feed ? plan.body_of_feed(table) : kValuePart});
+                       is_feed ? plan.body_of_feed(table) : kValuePart});
   }
 }
 

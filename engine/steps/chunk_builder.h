@@ -73,6 +73,11 @@ class ChunkBuilder {
   void add_notice(std::uint32_t line, NoticeKind kind, std::string_view text);
   // Says which database table the current record comes from. Two origins for one table end the run.
   void note_origin(std::uint32_t table, std::string_view origin);
+  // The current record has a row of a table that the plan lacks.
+  void note_ignored(std::string_view table) {
+    ++chunk_->ignored_count_;
+    if (!chunk_->ignored_tables_.contains(table)) chunk_->ignored_tables_.emplace(table);
+  }
   // The current record is dropped if its source has had this change before.
   void note_logged_change(LoggedChange change) {
     change.record = current_record();

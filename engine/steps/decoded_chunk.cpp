@@ -123,9 +123,10 @@ void DecodedChunk::clear() {
   splits_transactions_ = false;
   kept_texts_.clear();
   text_before_fault_.clear();
+  ignored_tables_.clear();
   input_.reset();
   on_applied_ = nullptr;
-  records_to_skip_ = line_count_ = marker_count_ = input_bytes_ = row_bytes_ = 0;
+  records_to_skip_ = line_count_ = marker_count_ = input_bytes_ = row_bytes_ = ignored_count_ = 0;
 }
 
 }  // namespace keyfold

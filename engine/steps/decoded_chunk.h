@@ -11,6 +11,7 @@
 #include <functional>
 #include <memory>
 #include <ranges>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -128,6 +129,8 @@ class DecodedChunk {
   [[nodiscard]] std::string_view kept_text(std::uint32_t record) const;
   [[nodiscard]] std::string_view text_before_fault() const { return text_before_fault_; }
   [[nodiscard]] std::uint64_t records_to_skip() const { return records_to_skip_; }
+  [[nodiscard]] const std::set<std::string, std::less<>>& ignored_tables() const { return ignored_tables_; }
+  [[nodiscard]] std::uint64_t ignored_count() const { return ignored_count_; }
   [[nodiscard]] bool splits_transactions() const { return splits_transactions_; }
   [[nodiscard]] std::uint64_t line_count() const { return line_count_; }
   [[nodiscard]] std::uint64_t marker_count() const { return marker_count_; }
@@ -191,6 +194,8 @@ class DecodedChunk {
   std::deque<Handoff> handoffs_;
   std::vector<std::array<std::size_t, 2>> kept_texts_;  // By record: offset and size in `values_`.
   std::string text_before_fault_;
+  std::set<std::string, std::less<>> ignored_tables_;
+  std::uint64_t ignored_count_ = 0;
 
   std::shared_ptr<Input> input_;
   OnApplied on_applied_;

@@ -37,7 +37,8 @@ void ReplayFilter::prefetch(std::span<const LoggedChange> changes) {
   hashes.reserve(changes.size());
   for (const LoggedChange& change : changes)
     versions_of(change.table).prefetch_slot(hashes.emplace_back(hash_of(key_of(change.table, change.row))));
-  for (std::size_t index = 0; index < changes.size(); ++index) tables_[changes[index].table].prefetch_record(hashes[index]);
+  for (std::size_t index = 0; index < changes.size(); ++index)
+    tables_[changes[index].table].prefetch_record(hashes[index]);
 }
 
 ReplayFilter::Versions& ReplayFilter::versions_of(std::uint64_t table) {
@@ -48,9 +49,10 @@ ReplayFilter::Versions& ReplayFilter::versions_of(std::uint64_t table) {
       put_log_position(out, tables_[added].entry(ref).position);
       put_number(out, tables_[added].entry(ref).content);
     };
-    tables_.emplace_back(
-        store_, store_.prefix(owner_, static_cast<std::uint16_t>(added)),
-        EntryCodec{&saved_, save, [this, added](Arena::Ref ref, WireReader in) { load(tables_[added].entry(ref), in); }});
+    tables_.emplace_back(store_, store_.prefix(owner_, static_cast<std::uint16_t>(added)),
+                         EntryCodec{&saved_, save, [this, added](Arena::Ref ref, WireReader in) {
+                                      load(tables_[added].entry(ref), in);
+                                    }});
   }
   return tables_[table];
 }

@@ -28,10 +28,10 @@ Sequencer::Sequencer(const RunContext& run, const Timeline& start, std::deque<Re
   first_round_->command = Round::Command::kReplayRows;
   first_round_->command_step = restored_step;
   update_withheld(*first_round_);
-  has_unsaved_changes_ = is_new_step;
+  has_unsaved_changes_ = is_new_step || start.restored != Timeline::Restored::kRows;
   // Whether the last step sends anything is known only once every shard is at rest.
-  is_replaying_ = !is_new_step;
-  if (is_replaying_ || start.restored == Timeline::Restored::kMigrated) raise_barrier(false, *first_round_);
+  is_replaying_ = !has_unsaved_changes_;
+  if (is_replaying_ || start.restored != Timeline::Restored::kRows) raise_barrier(false, *first_round_);
 }
 
 void Sequencer::accept(InputEvent event) {

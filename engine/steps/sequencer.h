@@ -39,9 +39,9 @@ class Sequencer {
 
   const RunContext& run_;
   Timeline timeline_;
-  bool is_holding_;                  // One window lasts until caught up.
+  bool is_holding_;  // One window lasts until caught up.
   StepClock clock_;
-  std::deque<StepAssembler> assemblers_;          // By source.
+  std::deque<StepAssembler> assemblers_;           // By source.
   std::deque<std::optional<InputEvent>> waiting_;  // From `next_number_` on.
   std::uint64_t next_number_ = 0;
   std::uint64_t next_ordinal_ = 0;

@@ -11,7 +11,13 @@ namespace keyfold {
 
 StepAssembler::StepAssembler(const Plan& plan, StepClock& clock, Observer& observer, SourceStats& stats,
                              SourceMemory memory, ReplayFilter& replays, ShardStore& store)
-    : plan_(plan), clock_(clock), observer_(observer), stats_(stats), replays_(replays), memory_(std::move(memory)), held_(store, plan.state_bytes / 8) {
+    : plan_(plan),
+      clock_(clock),
+      observer_(observer),
+      stats_(stats),
+      replays_(replays),
+      memory_(std::move(memory)),
+      held_(store, plan.state_bytes / 8) {
   memory_.origins.resize(plan.tables.size());
 }
 
@@ -20,10 +26,22 @@ void StepAssembler::accept(std::shared_ptr<DecodedChunk> chunk, std::vector<Segm
   out_ = &out;
   next_fault_ = next_notice_ = next_origin_ = next_key_change_ = 0;
   chunk_->begin_sequencing();
+  remember_tables();
   if (!chunk_->logged_changes().empty()) replays_.prefetch(chunk_->logged_changes());
   next_record_ = skipped_count_ = skip_applied_records();
   if (open_ == Open::kNothing && !is_halted_ && chunk_->has_only_ops()) next_record_ = take_lone_records(next_record_);
   take_records();
+}
+
+void StepAssembler::remember_tables() {
+  constexpr std::size_t kMaxIgnored = 1000;
+  constexpr std::size_t kMaxNameBytes = 256;
+  for (std::uint32_t table = 0; table < plan_.tables.size(); ++table) {
+    if (chunk_->has_ops(table)) memory_.fed_tables.insert(table);
+  }
+  for (const std::string& name : chunk_->ignored_tables())
+    memory_.ignored_tables.insert(
+        memory_.ignored_tables.size() < kMaxIgnored && name.size() < kMaxNameBytes ? name : kAnyTable);
 }
 
 void StepAssembler::take_records() {

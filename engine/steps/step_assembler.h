@@ -58,6 +58,7 @@ class StepAssembler {
     bool reports_skipped;
   };
 
+  void remember_tables();
   void take_records();
   [[nodiscard]] std::uint32_t skip_applied_records();
   [[nodiscard]] std::uint32_t take_lone_records(std::uint32_t record);

@@ -1,10 +1,11 @@
-#include "io/bytes/head_start.h"
 #include "io/files/file_source.h"
 
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <deque>
+
+#include "io/bytes/head_start.h"
 
 namespace keyfold {
 
@@ -20,7 +21,8 @@ FileSource::FileSource(std::vector<std::string> paths, const SourceContext& cont
 void FileSource::read(Intake& intake) {
   // Decompressing is up to half of the work, and the reader itself does one file. Text unpacked ahead leaves the
   // cache, so a head start pays only with cores to spare.
-  const std::size_t ahead_count = std::min<std::size_t>((files_.text.context.worker_count - 1) / 2, files_.text.context.read_ahead_bytes / kHeadStartBytes);
+  const std::size_t ahead_count = std::min<std::size_t>((files_.text.context.worker_count - 1) / 2,
+                                                        files_.text.context.read_ahead_bytes / kHeadStartBytes);
   std::deque<std::unique_ptr<TrackedFile>> ahead;  // Null for a file that is done.
   for (std::size_t index = 0; index < plan_.size(); ++index) {
     while (ahead.size() <= ahead_count && index + ahead.size() < plan_.size()) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/core/key_map.h"
+#include "engine/stages/saved_forms.h"
 #include "io/json/json_parser.h"
 #include "io/json/json_text.h"
 #include "io/kafka/witness.h"
@@ -29,12 +30,16 @@ bool looks_like_diff(std::string_view value) {
 // Finds the view's own key for each record of its topic.
 class AdoptedKeys {
  public:
-  AdoptedKeys(const ViewPlan& view, std::optional<KeyFormat> format)
-      : view_(view), format_(format), encoder_(view.encodes_keys ? view.make_encoder() : nullptr) {}
+  AdoptedKeys(const ViewPlan& view, const TopicToAdopt& topic)
+      : view_(view),
+        is_ours_(topic.is_ours),
+        format_(is_ours_ ? std::nullopt : topic.key_format),
+        encoder_(view.encodes_keys ? view.make_encoder() : nullptr) {}
 
   // It lasts until the next call.
   Key of(const rd_kafka_message_t& message) {
-    if (view_.envelope == Envelope::kDiff || looks_like_diff(value_of(message))) refuse(view_, "it is a diff topic");
+    if (view_.envelope == Envelope::kDiff ? !is_ours_ : !is_ours_ && looks_like_diff(value_of(message)))
+      refuse(view_, "it is a diff topic");
     const std::string_view bytes = key_of(message);
     const std::optional<Key> key = encoder_ ? encoder_->decode_key(bytes) : plain_key(message);
     if (message.key == nullptr || !key || key->bytes.size() > kMaxKeyBytes) {
@@ -65,33 +70,61 @@ class AdoptedKeys {
   }
 
   const ViewPlan& view_;
+  bool is_ours_;
   std::optional<KeyFormat> format_;
   std::unique_ptr<RecordEncoder> encoder_;
   JsonParser parser_;
 };
+
+// What a diff topic holds for a key after this record.
+std::string_view row_after_diff(std::string_view value) {
+  constexpr std::string_view kInsert = R"(,"diff":1,"row":)";
+  const std::size_t place = value.substr(0, 48).find(kInsert);
+  return place == std::string_view::npos
+             ? ""
+             : value.substr(place + kInsert.size(), value.size() - place - kInsert.size() - 1);
+}
+
+void restore_sent(const ViewPlan& view, const TopicToAdopt& topic, Key key, std::string_view value, Engine& engine) {
+  const bool is_diff = view.envelope == Envelope::kDiff;
+  if (is_diff) value = row_after_diff(value);
+  ByteBuffer payload;
+  if (!value.empty()) SavedSent{key.is_json, !topic.is_ours, digest_of(value), is_diff ? value : ""}.put(payload);
+  BlockWriter block({Owner::Kind::kView, topic.view});
+  block.add(key.bytes, payload.view());
+  block.flush([&engine](std::string_view bytes) { engine.restore(bytes); });
+}
 
 }  // namespace
 
 bool adopt_topics(const KafkaSettings& settings, const KafkaAdmin& admin, const Plan& plan,
                   const std::vector<TopicToAdopt>& topics, Engine& engine, std::vector<TopicMark>& marks) {
   TopicReader reader(settings, admin, kConnectPatience);
-  std::map<std::string_view, std::pair<std::uint32_t, std::unique_ptr<AdoptedKeys>>> by_name;
+  std::map<std::string_view, std::pair<TopicToAdopt, std::unique_ptr<AdoptedKeys>>> by_name;
   for (const TopicToAdopt& topic : topics) {
     const ViewPlan& view = plan.views[topic.view];
-    by_name[view.topic] = {topic.view, std::make_unique<AdoptedKeys>(view, topic.key_format)};
-    reader.read_partitions(view.topic, view.partition_count);
+    by_name[view.topic] = {topic, std::make_unique<AdoptedKeys>(view, topic)};
+    std::map<std::int32_t, std::int64_t> offsets;
+    for (std::int32_t partition = 0; std::cmp_less(partition, view.partition_count); ++partition) {
+      if (const auto end = static_cast<std::int64_t>(marks[topic.view].ends[partition].offset); end > 0)
+        offsets[partition] = std::max(end, admin.offsets(view.topic, partition).first);
+    }
+    reader.read_partitions(view.topic, view.partition_count, offsets);
   }
   bool has_records = false;
   while (!reader.is_caught_up()) {
     const KafkaMessage message = reader.next(std::chrono::seconds(1));
     if (!message) continue;
     has_records = true;
-    const auto& [view, keys] = by_name.at(rd_kafka_topic_name(message->rkt));
-    const std::string_view value = value_of(*message);
+    const auto& [topic, keys] = by_name.at(rd_kafka_topic_name(message->rkt));
     // An empty value is neither a tombstone nor any document.
-    const Digest digest = message->payload == nullptr ? Digest{} : digest_of(value.empty() ? " " : value);
-    engine.adopt(view, keys->of(*message), digest);
-    marks[view].ends[message->partition] = end_after(*message);
+    const std::string_view value = message->payload != nullptr && message->len == 0 ? " " : value_of(*message);
+    if (topic.is_fresh) {
+      engine.adopt(topic.view, keys->of(*message), value.empty() ? Digest{} : digest_of(value));
+    } else {
+      restore_sent(plan.views[topic.view], topic, keys->of(*message), value, engine);
+    }
+    marks[topic.view].ends[message->partition] = end_after(*message);
   }
   return has_records;
 }
@@ -106,7 +139,7 @@ void sample_topics(const KafkaSettings& settings, const KafkaAdmin& admin, const
     for (std::int32_t partition = 0; left > 0 && std::cmp_less(partition, view.partition_count); ++partition) {
       const KafkaMessage message = fetcher.fetch(view.topic, partition, admin.offsets(view.topic, partition).first);
       if (!message) continue;
-      std::ignore = AdoptedKeys(view, topic.key_format).of(*message);
+      std::ignore = AdoptedKeys(view, topic).of(*message);
       --left;
     }
   }

@@ -14,6 +14,9 @@ namespace keyfold {
 struct TopicToAdopt {
   std::uint32_t view;
   std::optional<KeyFormat> key_format;  // Nothing if the input brings its own keys, of either kind.
+  // Otherwise the engine has rows already, and only the records after the topic's mark are read.
+  bool is_fresh = true;
+  bool is_ours = false;  // So a key that has no row gets a tombstone.
 };
 
 // Gives the engine each key's latest digest, and `marks` each partition's last record. False if the topics have no

@@ -17,8 +17,10 @@ struct MessageChunk::Trace {
     const std::size_t message_count = is_whole ? messages.size() : chunk.records()[count].line;
     std::vector<TopicPosition*> positions;
     positions.reserve(topics.size());
-    for (const Topic& topic : topics)
+    for (const Topic& topic : topics) {
       positions.emplace_back(&applied[topic.name])->tables.insert(topic.fed_tables.begin(), topic.fed_tables.end());
+      if (topic.has_ignored_rows) positions.back()->has_ignored_rows = true;
+    }
     const auto position_of = [&](const Message& message) -> PartitionPosition& {
       return positions[message.topic]->partitions[message.partition];
     };
@@ -93,9 +95,11 @@ void MessageChunk::decode(std::uint32_t worker, ChunkBuilder& out) {
       Topic& topic = topics_[message.topic];
       const auto [key, value] = payloads_of(message);
       const std::uint32_t op_count = out.chunk().op_count();
+      const std::uint64_t ignored_count = out.chunk().ignored_count();
       decoder.start(topic.name, topic.known_tables);
       decoder.decode(key, value, out);
       if (value && out.chunk().op_count() > op_count) topic.fed_tables.insert(decoder.last_table());
+      if (out.chunk().ignored_count() > ignored_count) topic.has_ignored_rows = true;
     }
     if (out.record_count() == record_count) continue;
     Link link = is_in_key_change ? Link::kCommit : Link::kAlone;

@@ -28,6 +28,7 @@ class MessageChunk final : public Chunk {
     std::string name;
     std::set<std::uint32_t> known_tables;  // Where tombstones go if nothing else tells.
     std::set<std::uint32_t> fed_tables{};
+    bool has_ignored_rows = false;
   };
   struct Message {
     std::int64_t offset;

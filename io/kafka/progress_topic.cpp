@@ -45,10 +45,11 @@ ProgressTopic::ProgressTopic(TopicRequest request, KafkaAdmin& admin, KafkaSink&
 }
 
 void ProgressTopic::announce(std::string text) {
-  std::string ahead_text = text;
+  std::string ahead_text;
   try {
     ahead_text = encode_ahead(decode_progress(text));
-  } catch (const RefusedState&) {  // NOLINT(bugprone-empty-catch): it names no checkpoint, so a start adopts the topics.
+  } catch (const RefusedState&) {
+    ahead_text = text;  // It names no checkpoint, so a start adopts the topics.
   }
   sink_.commit(handle_.get(), kKey, std::move(text), std::move(ahead_text));
 }

@@ -17,6 +17,7 @@ void put_record_witness(ByteBuffer& out, Witness witness) {
 
 void read_topic_position(WireReader& in, TopicPosition& topic) {
   topic.has_every_partition = in.flag();
+  topic.has_ignored_rows = in.flag();
   topic.id = in.bytes();
   topic.anchor_partition = static_cast<std::int32_t>(in.number());
   topic.anchor = {read_signed(in), in.number()};
@@ -39,6 +40,7 @@ Position encode_topic_positions(const TopicPositions& topics) {
   for (const auto& [name, topic] : topics) {
     put_bytes(out, name);
     put_flag(out, topic.has_every_partition);
+    put_flag(out, topic.has_ignored_rows);
     put_bytes(out, topic.id);
     put_signed(out, topic.anchor_partition);
     put_record_witness(out, topic.anchor);
@@ -68,6 +70,7 @@ TopicPositions decode_topic_positions(std::string_view bytes) {
   for (WireReader in(bytes.substr(is_format_1 ? 0 : 1)); !in.empty();) {
     TopicPosition& topic = topics[std::string(in.bytes())];
     if (is_format_1) {
+      topic.has_ignored_rows = true;
       PartitionPosition& partition = topic.partitions[static_cast<std::int32_t>(in.number())];
       partition.offset = read_signed(in);
     } else {

@@ -42,6 +42,7 @@ struct TopicPosition {
   std::int32_t anchor_partition = 0;
   Witness anchor;
   std::set<std::uint32_t> tables;  // That its records have gone to.
+  bool has_ignored_rows = false;   // Of other tables. Format 1 does not say, so it may have.
   Truncate truncate;               // The latest.
 };
 

@@ -37,6 +37,7 @@ class TopicSource final : public Source {
         checks_(settings_, admin_),
         events_(context.decode) {
     context.progress.is_total_known = false;
+    context.progress.has_times = true;
     std::map<std::string, std::uint32_t> counts = find_topics(admin_, selection_);
     if (counts.empty())
       log(LogLevel::kWarning, fmt::format("no topic matches the patterns of source {} yet", context.name));
@@ -73,6 +74,7 @@ class TopicSource final : public Source {
       } else {
         for (SourceTopic& topic : topics_) count += submitter_->submit_records(topic, intake);
       }
+      submitter_->end_pass(count > 0 || context_.progress.lag_records > 0);
       look_around(intake);
       const bool has_caught_up = !is_caught_up_ && reader_->is_caught_up() &&
                                  std::ranges::all_of(topics_, &TopicMerger::holds_no_backlog, &SourceTopic::merger) &&
@@ -112,6 +114,11 @@ class TopicSource final : public Source {
   }
 
   [[nodiscard]] std::string describe_loss(std::string_view old_position) override {
+    return describe_partial_loss(old_position, {});
+  }
+
+  [[nodiscard]] std::string describe_partial_loss(std::string_view old_position, std::string_view kept) override {
+    const TopicPositions kept_topics = decode_topic_positions(kept);
     TopicPositions saved;
     try {
       saved = decode_topic_positions(old_position);
@@ -119,6 +126,7 @@ class TopicSource final : public Source {
       saved.clear();  // It was another kind of source.
     }
     for (const SourceTopic& topic : topics_) {
+      if (kept_topics.contains(topic.name)) continue;
       std::string cause = checks_.find_trimmed(topic.name, topic.partition_count);
       if (cause.empty()) cause = checks_.find_replacement(topic.name, topic.partition_count, saved[topic.name]);
       if (!cause.empty()) return cause;

@@ -54,6 +54,12 @@ std::size_t TopicSubmitter::submit_transactions(Intake& intake) {
   return count;
 }
 
+// A record that is yet to be fetched is younger than any that was, so the last figure may stand for it.
+void TopicSubmitter::end_pass(bool has_more) {
+  oldest_in_pass_ms_ = std::numeric_limits<std::int64_t>::max();
+  if (!has_more) context_.progress.unread_since_ms = 0;
+}
+
 bool TopicSubmitter::is_chunk_full() const { return chunk_ && chunk_->size_bytes() >= context_.chunk_bytes; }
 
 void TopicSubmitter::add_to_chunk(PlacedRecord placed, Intake& intake) {
@@ -67,6 +73,9 @@ void TopicSubmitter::add_to_chunk(PlacedRecord placed, Intake& intake) {
     chunk_ = std::make_unique<MessageChunk>(decoders_, applied_, last_chunk_bytes_ + (last_chunk_bytes_ / 8));
   chunk_->add(placed);
   if (!is_record) return;
+  if (const std::int64_t time_ms = rd_kafka_message_timestamp(placed.record.message.get(), nullptr);
+      time_ms > 0 && time_ms < oldest_in_pass_ms_)
+    context_.progress.unread_since_ms = oldest_in_pass_ms_ = time_ms;
   if (!placed.record.is_tombstone() && !std::exchange(topic.has_had_value, true)) topic.has_asked_for_tables = false;
   if (topic.marked.anchor.offset < 0) set_anchor(topic, *placed.record.message, intake);
   topic.screen.remember(std::move(placed.record));

@@ -19,6 +19,8 @@ class TopicSubmitter {
 
   void set_anchor(SourceTopic& topic, const rd_kafka_message_t& message, Intake& intake);
   void mark_offsets(std::deque<SourceTopic>& topics, Intake& intake);
+  // After each round of all the topics.
+  void end_pass(bool has_more);
 
  private:
   [[nodiscard]] bool is_chunk_full() const;
@@ -38,6 +40,7 @@ class TopicSubmitter {
   std::deque<MessageDecoder> decoders_;  // By worker.
   std::unique_ptr<MessageChunk> chunk_;  // Being filled.
   std::size_t last_chunk_bytes_ = 0;
+  std::int64_t oldest_in_pass_ms_ = std::numeric_limits<std::int64_t>::max();
 };
 
 }  // namespace keyfold

@@ -16,6 +16,8 @@ void PgChangeRouter::take(std::string_view message) {
       transaction_ = {in.number<Lsn>(), in.number<std::uint64_t>()};
       note_progress(transaction_.lsn);
       is_in_transaction_ = true;
+      context_.progress.unread_since_ms = static_cast<std::int64_t>(transaction_.commit_time_us / 1000) +
+                                          (kPostgresEpoch / std::chrono::milliseconds(1));
       break;
     case 'C':
       if (has_changes_) out_.set_witness(transaction_);
@@ -23,6 +25,7 @@ void PgChangeRouter::take(std::string_view message) {
       is_in_transaction_ = has_changes_ = false;
       note_progress(in.number<Lsn>());  // Where it ends.
       out_.commit(reached_);
+      if (deferred_ != nullptr) deferred_->end_transaction();
       break;
     case 'I':
     case 'U':
@@ -30,7 +33,7 @@ void PgChangeRouter::take(std::string_view message) {
       has_changes_ = true;
       if (Route& route = route_of(in.number<std::uint32_t>()); route.relation) {
         if (route.watches_labels) check_labels(route, in.rest());
-        out_.add(message.front() == 'I' ? PgItem::kInsert : PgItem::kChange, route.relation, in.rest());
+        add(message.front() == 'I' ? PgItem::kInsert : PgItem::kChange, route, in.rest());
       }
       break;
     case 'T':
@@ -83,7 +86,15 @@ void PgChangeRouter::take_truncate(PgReader& in) {
   in.byte();  // Its options.
   for (std::uint32_t index = 0; index < count; ++index) {
     const Route& route = route_of(in.number<std::uint32_t>());
-    if (route.relation) out_.add(PgItem::kTruncate, route.relation);
+    if (route.relation) add(PgItem::kTruncate, route);
+  }
+}
+
+void PgChangeRouter::add(PgItem kind, const Route& route, std::string_view bytes) {
+  if (deferred_ != nullptr && deferred_->takes(*route.relation)) {
+    deferred_->add(kind, route.relation, bytes);
+  } else {
+    out_.add(kind, route.relation, bytes);
   }
 }
 
@@ -100,6 +111,7 @@ void PgChangeRouter::connect(Route& route) {
   for (const auto& [name, type, modifier] : message.columns) {
     PgColumn& column = relation.columns.emplace_back(name, look_up_type_(type));
     column.is_key = std::ranges::count(table->key_columns, name) > 0;
+    column.is_read = column.is_key || context_.tables[relation.table].stores(name);
     column.modifier = modifier;
     route.watches_labels = route.watches_labels || (table->is_queried && !column.type.labels.empty());
   }

@@ -6,7 +6,7 @@
 #include <map>
 #include <memory>
 
-#include "io/postgres/chunk_writer.h"
+#include "io/postgres/deferred_changes.h"
 #include "io/postgres/table_catalog.h"
 
 namespace keyfold {
@@ -18,14 +18,18 @@ class PgChangeRouter {
   using CheckColumns = std::function<void(const PgRelation&)>;
 
   // It moves `reached` on: everything committed before that has been given to `out`.
-  PgChangeRouter(PgChunkWriter& out, Lsn& reached, LookUpType look_up_type, CheckColumns check_columns)
-      : out_(out),
+  PgChangeRouter(const SourceContext& context, PgChunkWriter& out, Lsn& reached, LookUpType look_up_type,
+                 CheckColumns check_columns)
+      : context_(context),
+        out_(out),
         reached_(reached),
         look_up_type_(std::move(look_up_type)),
         check_columns_(std::move(check_columns)) {}
 
   // Between steps.
   void set_tables(std::vector<PgTable> tables);
+  // The same. Null ends it.
+  void defer_to(PgDeferredChanges* deferred) { deferred_ = deferred; }
   void take(std::string_view message);
   // The server has sent everything committed before `lsn`.
   void note_progress(Lsn lsn);
@@ -43,10 +47,13 @@ class PgChangeRouter {
   void take_relation(PgRelationMessage message);
   void check_labels(Route& route, std::string_view change);
   void take_truncate(PgReader& in);
+  void add(PgItem kind, const Route& route, std::string_view bytes = {});
   void connect(Route& route);
   [[nodiscard]] Route& route_of(std::uint32_t oid);
 
+  const SourceContext& context_;
   PgChunkWriter& out_;
+  PgDeferredChanges* deferred_ = nullptr;
   Lsn& reached_;
   LookUpType look_up_type_;
   CheckColumns check_columns_;

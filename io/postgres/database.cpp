@@ -79,6 +79,11 @@ void add_table(PgDatabase& database, PgConnection& connection, PgWantedTable wan
 
 }  // namespace
 
+const PgTable* PgDatabase::find_table(std::uint32_t number) const {
+  const auto found = std::ranges::find(tables, number, [](const PgTable& table) { return table.relation.table; });
+  return found == tables.end() ? nullptr : &*found;
+}
+
 std::vector<PgTable> PgDatabase::read_tables(PgConnection& connection, const std::vector<TableSpec>& specs) const {
   std::vector<PgTable> current;
   for (const PgTable& known : tables) {

@@ -24,6 +24,8 @@ struct PgDatabase {
     return std::string();
   };
 
+  // Null if it does not have that one of the pipeline's.
+  [[nodiscard]] const PgTable* find_table(std::uint32_t number) const;
   // The same tables as they are now. Throws std::runtime_error if one is gone or can no longer be followed.
   [[nodiscard]] std::vector<PgTable> read_tables(PgConnection& connection, const std::vector<TableSpec>& specs) const;
 };

@@ -3,6 +3,7 @@
 // The readers throw std::runtime_error for bytes that are not such a message.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -11,6 +12,8 @@
 #include "engine/core/wire.h"
 
 namespace keyfold {
+
+inline constexpr std::chrono::seconds kPostgresEpoch{946'684'800};
 
 // Big-endian numbers and NUL-terminated strings.
 class PgReader {

@@ -21,7 +21,7 @@ class PostgresSource final : public Source {
         context_(context),
         chunks_(context, database_.source_name) {
     context.progress.is_total_known = context.progress.is_connected = false;
-    context.progress.has_slot = true;
+    context.progress.has_slot = context.progress.has_times = true;
     for (const PgTable& table : database_.tables) cursor_.warnings.insert(table.warnings.begin(), table.warnings.end());
   }
 
@@ -129,9 +129,7 @@ class PostgresSource final : public Source {
 
  private:
   [[nodiscard]] const PgTable& find_table(std::uint32_t number) const {
-    for (const PgTable& table : database_.tables) {
-      if (table.relation.table == number) return table;
-    }
+    if (const PgTable* table = database_.find_table(number)) return *table;
     throw RefusedState(
         fmt::format("table '{}' is gone from source {}", context_.tables.at(number).name, database_.source_name));
   }

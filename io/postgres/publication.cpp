@@ -23,19 +23,27 @@ std::string comment_statement(const std::string& publication, std::string_view c
 
 std::string slot_note(const std::string& slot) { return fmt::format(" So was slot {}.", slot); }
 
-// Throws if only some of its rows or columns are published, since the snapshot would have them all.
+// Throws if only some of its rows are published, since the snapshot would have them all, or not all that are read of
+// its columns.
 bool is_published(PgConnection& connection, const std::string& publication, const PgTable& table) {
   // Through JSON, because servers before 15 lack these two columns.
-  const std::string is_partial =
-      connection.value(R"(
-      SELECT to_jsonb(t) ->> 'rowfilter' IS NOT NULL OR coalesce(jsonb_array_length(to_jsonb(t) -> 'attnames') < $4, false)
-      FROM pg_publication_tables t WHERE pubname = $1 AND schemaname = $2 AND tablename = $3)",
-                       {publication, table.schema, table.name, std::to_string(table.relation.columns.size())});
-  if (is_partial == "t") {
+  const std::vector<PgRow> rows = connection.query(R"(
+      SELECT to_jsonb(t) ->> 'rowfilter' IS NOT NULL, name
+      FROM pg_publication_tables t LEFT JOIN jsonb_array_elements_text(nullif(to_jsonb(t) -> 'attnames', 'null')) AS name ON true
+      WHERE pubname = $1 AND schemaname = $2 AND tablename = $3)",
+                                                   {publication, table.schema, table.name});
+  if (rows.empty()) return false;
+  if (rows[0][0] == "t") {
     throw std::runtime_error(
-        fmt::format("publication {} has a row filter or column list for {}. Publish the whole table, and use the "
-                    "table's 'where' and 'keep' instead",
+        fmt::format("publication {} has a row filter for {}. Publish all its rows, and use the table's 'where' instead",
                     publication, table.relation.sql_name));
+  }
+  for (const PgColumn& column : table.relation.columns) {
+    const auto lists_it = [&column](const PgRow& row) { return row[1].empty() || row[1] == column.name; };
+    if (!column.is_read || std::ranges::any_of(rows, lists_it)) continue;
+    throw std::runtime_error(
+        fmt::format("the column list of publication {} lacks '{}' of {}. Add it, or leave it out with 'drop' or 'keep'",
+                    publication, column.name, table.relation.sql_name));
   }
   if (!table.generated_columns.empty() &&
       connection.value("SELECT to_jsonb(p) ->> 'pubgencols' FROM pg_publication p WHERE pubname = $1", {publication}) ==
@@ -45,7 +53,7 @@ bool is_published(PgConnection& connection, const std::string& publication, cons
                     "(publish_generated_columns = none)",
                     publication, pg_identifier(publication)));
   }
-  return !is_partial.empty();
+  return true;
 }
 
 // Its changes would be published as the other's.

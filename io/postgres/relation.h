@@ -31,7 +31,8 @@ struct PgColumn {
   std::string prefix;  // "name":
   PgType type;
   bool is_key = false;
-  int modifier = -1;  // The declared length, or precision and scale.
+  bool is_read = true;  // The table stores it.
+  int modifier = -1;    // The declared length, or precision and scale.
 };
 
 struct PgRelation {

@@ -37,7 +37,6 @@ std::optional<PgReplicationStream::Message> PgReplicationStream::try_next() {
 }
 
 bool PgReplicationStream::answer() {
-  constexpr std::chrono::seconds kPostgresEpoch{946'684'800};
   const Lsn lsn = acknowledged_;
   std::string status = "r";
   for (const Lsn written_flushed_applied : {lsn, lsn, lsn}) append_big_endian(status, written_flushed_applied);

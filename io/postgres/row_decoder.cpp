@@ -59,6 +59,7 @@ JsonValue PgRowDecoder::as_json(const PgRelation& relation, const PgTuple& tuple
   values_.keep_json_as_written(has_only_queries);
   for (std::size_t index = 0; index < tuple.size(); ++index) {
     const PgColumn& column = relation.columns[index];
+    if (!column.is_read) continue;
     // So that a query can tell SQL's NULL from JSON's null.
     if (has_only_queries && tuple[index].kind == PgCell::Kind::kNull && !column.is_key &&
         (column.type.kind == PgType::Kind::kJson || column.type.kind == PgType::Kind::kJsonb)) {
@@ -93,7 +94,7 @@ std::string PgRowDecoder::describe_change(const PgRelation& relation) const {
     text += fmt::format(R"(,"{}":{{)", role);
     for (std::size_t index = 0; index < std::min(tuple->size(), relation.columns.size()); ++index) {
       const PgCell& cell = (*tuple)[index];
-      if (cell.kind == PgCell::Kind::kUnchanged) continue;
+      if (cell.kind == PgCell::Kind::kUnchanged || !relation.columns[index].is_read) continue;
       text.append(text.ends_with('{') ? "" : ",").append(relation.columns[index].prefix);
       text += cell.kind == PgCell::Kind::kNull ? "null" : json_quoted(cell.text);
     }

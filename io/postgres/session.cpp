@@ -11,6 +11,11 @@
 #include "io/rows/named_fields.h"
 
 namespace keyfold {
+namespace {
+
+constexpr std::chrono::milliseconds kIdleInterval{1000};
+
+}  // namespace
 
 void require_slot(PgConnection& connection, const std::string& name, Lsn lsn) {
   const std::optional<PgSlot> slot = find_slot(connection, name);
@@ -38,7 +43,7 @@ void require_named_columns(const PgTable& table, const TableSpec& spec, const Pg
     if (table.find_column(name) != nullptr || std::ranges::count(known->second.named_columns, name) == 0) continue;
     throw std::runtime_error(fmt::format(
         "column '{}' of {} has been renamed or dropped, but {} names it. Change it back, or correct the pipeline and "
-        "run with --rebuild, which reads the tables again and sends the documents that differ",
+        "run with --migrate, which reads the table again and sends the documents that differ",
         name, table.relation.sql_name, field.setting));
   }
 }
@@ -54,7 +59,7 @@ PgSession::PgSession(const PgDatabase& database, const SourceContext& context, P
       slot_(context.keeps_position ? database.settings.slot : temporary_slot_name()),
       sql_(database.settings.address, PgConnection::Kind::kSql, stop_),
       router_(
-          out, cursor.reached,
+          context, out, cursor.reached,
           [this](std::uint32_t oid) {
             std::string shape;
             return look_up_type(sql_, oid, shape);
@@ -124,8 +129,7 @@ void PgSession::check_history(Lsn confirmed) {
           "slot {} is behind the last snapshot, so the server may have been restored; its tables will be read again",
           slot_));
   for (auto& [table, shape] : cursor_.shapes) shape.layout = {};
-  out_.commit_and_flush(cursor_.reached,
-                        [&applied = cursor_.applied_shapes, shapes = cursor_.shapes] { applied = shapes; });
+  commit_shapes();
   // Until that is committed, the slot's place is the only sign of the doubt.
   cursor_.acknowledged = confirmed;
 }
@@ -135,8 +139,8 @@ void PgSession::check_tables(const std::vector<PgTable>& tables) {
     require_named_columns(table, context_.tables[table.relation.table], cursor_.shapes);
     if (const std::string conflict = database_.explain_query_conflict(table.relation); !conflict.empty()) {
       throw std::runtime_error(conflict +
-                               ". Change it back, or check that the query still fits and run with --rebuild, "
-                               "which reads the tables again and sends the documents that differ");
+                               ". Change it back, or check that the query still fits and run with --migrate, "
+                               "which reads the table again and sends the documents that differ");
     }
     for (const std::string& warning : table.warnings) {
       if (cursor_.warnings.insert(warning).second) log(LogLevel::kWarning, warning);
@@ -158,8 +162,11 @@ void PgSession::check_columns(const PgRelation& relation) const {
   for (const PgTable& table : database_.tables) {
     if (table.relation.table == relation.table) std::ranges::for_each(table.key_columns, require);
   }
-  if (const auto known = cursor_.shapes.find(relation.table); known != cursor_.shapes.end())
-    std::ranges::for_each(known->second.named_columns, require);
+  if (const auto known = cursor_.shapes.find(relation.table); known != cursor_.shapes.end()) {
+    for (const std::string& name : known->second.named_columns) {
+      if (context_.tables[relation.table].stores(name)) require(name);
+    }
+  }
   if (const std::string conflict = database_.explain_query_conflict(relation); !conflict.empty())
     throw PgUnusableChange(conflict);
 }
@@ -191,15 +198,57 @@ void PgSession::apply(PgSnapshot& snapshot, Lsn lsn) {
   for (const PgTable& table : snapshot.tables()) {
     shapes[table.relation.table] = table.shape;
     if (cursor_.reached != 0 && !has_changed(table)) continue;
-    if (cursor_.reached != 0)
-      log(LogLevel::kInfo, fmt::format("table {} has been altered; reading it again", table.relation.sql_name));
-    snapshot.copy(table, out_);
+    if (cursor_.reached != 0) note_reading(table);
+    snapshot.begin_copy(table, out_);
+    while (!snapshot.copy_some(out_, context_.chunk_bytes, std::chrono::seconds(1))) {
+    }
   }
   if (cursor_.reached == 0) out_.set_witness({lsn});
   cursor_.reached = std::max(cursor_.reached, lsn);
   cursor_.shapes = shapes;
-  out_.commit_and_flush(cursor_.reached, [&applied = cursor_.applied_shapes, shapes] { applied = shapes; });
+  commit_shapes();
   router_.set_tables(snapshot.tables());
+}
+
+// The stream is at the snapshot's moment.
+void PgSession::load(PgSnapshot& snapshot) {
+  check_tables(snapshot.tables());
+  router_.set_tables(snapshot.tables());
+  std::set<std::uint32_t> loaded;
+  for (const PgTable& table : snapshot.tables()) {
+    if (!has_changed(table)) continue;
+    note_reading(table);
+    loaded.insert(table.relation.table);
+    intake_.begin_loading(table.relation.table);
+    // Whatever happens to the table next, a load that is cut short begins again.
+    (cursor_.shapes[table.relation.table] = table.shape).layout = {};
+  }
+  commit_shapes();
+  PgDeferredChanges deferred(loaded, intake_);
+  router_.defer_to(&deferred);
+  for (const PgTable& table : snapshot.tables()) {
+    if (!loaded.contains(table.relation.table)) continue;
+    snapshot.begin_copy(table, out_);
+    for (bool is_copied = false; !is_copied; stream_briefly()) {
+      is_copied = snapshot.copy_some(out_, context_.chunk_bytes, std::chrono::milliseconds(10));
+      out_.commit(cursor_.reached);
+    }
+  }
+  router_.defer_to(nullptr);
+  deferred.pass_to(out_, cursor_.reached);
+  for (const PgTable& table : snapshot.tables()) cursor_.shapes[table.relation.table] = table.shape;
+  commit_shapes();
+}
+
+void PgSession::note_reading(const PgTable& table) const {
+  log(LogLevel::kInfo, cursor_.shapes.contains(table.relation.table)
+                           ? fmt::format("table {} has been altered; reading it again", table.relation.sql_name)
+                           : fmt::format("reading table {}", table.relation.sql_name));
+}
+
+void PgSession::commit_shapes() {
+  out_.commit_and_flush(cursor_.reached,
+                        [&applied = cursor_.applied_shapes, shapes = cursor_.shapes] { applied = shapes; });
 }
 
 // The backlog comes first, so that no snapshot is held open while it is read.
@@ -207,11 +256,18 @@ void PgSession::catch_up() {
   stream_until(end_of_log(sql_));
   const std::vector<PgTable> tables = database_.read_tables(sql_, context_.tables);
   check_tables(tables);
-  if (std::ranges::none_of(tables, [this](const PgTable& table) { return has_changed(table); })) return;
-  publish(tables);
-  auto [snapshot, lsn] = borrow_snapshot();
-  stream_until(lsn);
-  apply(snapshot, lsn);
+  if (std::ranges::any_of(tables, [this](const PgTable& table) { return has_changed(table); })) {
+    publish(tables);
+    auto [snapshot, lsn] = borrow_snapshot();
+    stream_until(lsn);
+    // A table follows only one source's reset at a time.
+    const auto is_shared = [this](const PgTable& table) {
+      return has_changed(table) && context_.tables[table.relation.table].has_several_sources;
+    };
+    std::ranges::any_of(snapshot.tables(), is_shared) ? apply(snapshot, lsn) : load(snapshot);
+  }
+  // An earlier session or run may have begun it.
+  for (const PgTable& table : tables) intake_.end_loading(table.relation.table);
 }
 
 bool PgSession::has_changed(const PgTable& table) const {
@@ -228,24 +284,40 @@ void PgSession::stream_until(Lsn lsn) {
   flush();
 }
 
+void PgSession::stream_briefly() {
+  constexpr std::chrono::milliseconds kTurn{20};
+  for (const Stopwatch watch; !router_.is_between_steps() || (watch.elapsed() < kTurn && take_message());) {
+    if (stop_.is_raised()) throw PgError("stopped");
+    if (!router_.is_between_steps()) stream_once();
+  }
+  flush();
+}
+
 void PgSession::stream_once() {
   // The server sends each message by itself. Reading them as they come would make chunks of one row.
   constexpr std::chrono::milliseconds kLinger{1};
-  constexpr std::chrono::milliseconds kIdleInterval{1000};
-  const std::optional<PgReplicationStream::Message> message = stream_->try_next();
-  if (message && !message->pgoutput.empty()) {
-    router_.take(message->pgoutput);
-  } else if (message) {
-    router_.note_progress(message->sent_until);
-    // The slot must move on while our tables are idle, but each move costs a checkpoint.
-    if (since_flush_.elapsed() >= kIdleInterval) flush();
-  } else if (!out_.has_unsent_rows()) {
+  if (take_message()) return;
+  if (!out_.has_unsent_rows()) {
     stream_->wait(kIdleInterval);
   } else {
     const bool is_busy = since_flush_.elapsed() < kLinger;
     flush();
     if (is_busy) stop_.sleep(kLinger);
   }
+}
+
+bool PgSession::take_message() {
+  const std::optional<PgReplicationStream::Message> message = stream_->try_next();
+  if (message && !message->pgoutput.empty()) {
+    router_.take(message->pgoutput);
+    return true;
+  }
+  if (router_.is_between_steps()) context_.progress.unread_since_ms = 0;
+  if (!message) return false;
+  router_.note_progress(message->sent_until);
+  // The slot must move on while our tables are idle, but each move costs a checkpoint.
+  if (since_flush_.elapsed() >= kIdleInterval) flush();
+  return true;
 }
 
 void PgSession::flush() {

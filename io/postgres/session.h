@@ -4,6 +4,9 @@
 // stream has reached that LSN and has not passed it, so there is no gap and no overlap. The first
 // one stands for all that came before. Later ones cover the tables whose shape has changed, since
 // PostgreSQL does not replicate what ALTER TABLE does to existing rows.
+//
+// The stream does not wait for those. They are *loaded* in many steps among its transactions, while their views send
+// nothing and their own changes are deferred.
 #pragma once
 
 #include <atomic>
@@ -60,10 +63,16 @@ class PgSession {
   // Through a slot that is dropped at once.
   [[nodiscard]] std::pair<PgSnapshot, Lsn> borrow_snapshot();
   void apply(PgSnapshot& snapshot, Lsn lsn);
+  void load(PgSnapshot& snapshot);
+  void note_reading(const PgTable& table) const;
+  void commit_shapes();
+  void stream_briefly();
   void catch_up();
   [[nodiscard]] bool has_changed(const PgTable& table) const;
   void stream_until(Lsn lsn);
   void stream_once();
+  // False if nothing has come.
+  bool take_message();
   void flush();
 
   const PgDatabase& database_;

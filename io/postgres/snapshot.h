@@ -14,13 +14,15 @@ class PgSnapshot {
 
   [[nodiscard]] const std::vector<PgTable>& tables() const { return tables_; }
 
-  // Adds a reset of the table to the open step.
-  void copy(const PgTable& table, PgChunkWriter& out);
+  // One table after another. These two add a reset of it to the open step, and the second is true at its end.
+  void begin_copy(const PgTable& table, PgChunkWriter& out);
+  [[nodiscard]] bool copy_some(PgChunkWriter& out, std::size_t size_bytes, std::chrono::milliseconds patience);
 
  private:
   const StopSignal& stop_;
   PgConnection connection_;
   std::vector<PgTable> tables_;
+  std::shared_ptr<const PgRelation> copied_;
 };
 
 }  // namespace keyfold

@@ -72,11 +72,13 @@ class TableInspector {
   // A column's xmin changes when its type is altered, even to the same type with other values.
   void read_columns() {
     std::vector<PgColumn>& columns = table_.relation.columns;
+    std::vector<std::string> refused;
     for (const PgRow& row :
-         connection_.query("SELECT attname, atttypid, attgenerated, xmin, atttypmod FROM pg_attribute WHERE "
+         connection_.query("SELECT attname, atttypid, attgenerated, xmin, atttypmod, "
+                           "has_column_privilege(attrelid, attnum, 'SELECT') FROM pg_attribute WHERE "
                            "attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
                            {oid_})) {
-      const auto [name, type, generated, version, modifier] = columns_of<5>(row);
+      const auto [name, type, generated, version, modifier, is_granted] = columns_of<6>(row);
       if (!generated.empty()) {
         table_.generated_columns.push_back(name);
         table_.warnings.push_back(
@@ -86,6 +88,14 @@ class TableInspector {
       }
       shape_ += fmt::format("({} {} {})", name, type, version);
       columns.emplace_back(name, look_up_type(connection_, parse_oid(type), shape_)).modifier = std::stoi(modifier);
+      columns.back().is_read = spec_.stores(name) || std::ranges::count(table_.key_columns, name) > 0;
+      if (columns.back().is_read && is_granted != "t") refused.push_back(pg_identifier(name));
+    }
+    if (!refused.empty()) {
+      fail(fmt::format(
+          "has columns that {0} may not read. Leave them out with 'drop' or 'keep', or run: GRANT SELECT "
+          "({1}) ON {2} TO {0}",
+          connection_.value("SELECT quote_ident(current_user)"), fmt::join(refused, ", "), table_.relation.sql_name));
     }
     for (const std::string& name : table_.key_columns) {
       const auto column = std::ranges::find(columns, name, &PgColumn::name);
@@ -221,7 +231,7 @@ std::optional<PgTable> find_pg_table(PgConnection& connection, const TableSpec& 
                                      const std::string& publication) {
   const std::vector<PgRow> found = connection.query(fmt::format(R"(
       SELECT c.oid, nspname, relname, c.oid::regclass, relkind = 'p', pg_has_role(relowner, 'USAGE'),
-             has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'), row_security_active(c.oid),
+             has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT'), row_security_active(c.oid),
              quote_ident(current_user)
       {} AND relkind IN ('r', 'p') AND relname IN ($1::text::name, substr($1, strpos($1, '.') + 1)::name)
       AND $1 IN (relname::text, nspname || '.' || relname) ORDER BY nspname)",

@@ -80,14 +80,7 @@ CompletedRow JsonRowPatcher::complete(std::uint32_t worker, std::uint32_t table,
   }
   tools.merged.append('}');
   const JsonValue merged = tools.partial_parser.parse_or_throw(tools.merged.view());
-  RowShaper& shaper = tools.shapers[table];
-  shaper.set_default_key({});
-  // A key that is not the row's own came from a Kafka record.
-  if (!tools.key.try_read(merged, shaper.spec().key) || tools.key.bytes() != partial.key().bytes) {
-    tools.quoted_key = partial.key().is_json ? std::string(partial.key().bytes) : json_quoted(partial.key().bytes);
-    shaper.set_default_key(tools.stored_parser.parse_or_throw(tools.quoted_key));
-  }
-  return {shaper.shape(merged), has_placeholders};
+  return {tools.shapers[table].shape_again(merged, partial.key(), tools.stored_parser), has_placeholders};
 }
 
 Likeness JsonRowPatcher::compare(std::uint32_t worker, std::string_view old_row, const Row& stored) {

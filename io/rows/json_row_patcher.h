@@ -31,8 +31,6 @@ class JsonRowPatcher final : public RowPatcher {
     JsonParser partial_parser;
     JsonParser stored_parser;
     ByteBuffer merged;
-    RowKey key;
-    std::string quoted_key;
     std::vector<RowShaper> shapers;
   };
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "engine/core/wire.h"
+#include "io/rows/stored_fields.h"
 
 namespace keyfold {
 namespace {
@@ -44,19 +45,8 @@ bool is_too_plain_for_placeholders(JsonValue row) {
 }
 
 // A stored row has lost its whitespace, and a Kafka key may escape other characters.
-void append_comparable(ByteBuffer& out, JsonValue value) {
-  std::string scratch;
-  value.is_string() ? put_bytes(out, value.text(scratch)) : value.append_minified(out);
-  out.append('\0');
-}
-
 bool is_equal(JsonValue left, JsonValue right) {
-  if (left.raw() == right.raw()) return true;
-  ByteBuffer left_text;
-  ByteBuffer right_text;
-  append_comparable(left_text, left);
-  append_comparable(right_text, right);
-  return left_text.view() == right_text.view();
+  return left.raw() == right.raw() || digest_of_value(left) == digest_of_value(right);
 }
 
 }  // namespace
@@ -112,7 +102,7 @@ Digest identity_of(JsonValue example, JsonValue row) {
   for (const auto [name, ignored] : example.members()) {
     const JsonValue value = row[name.text(scratch)];
     if (!value) return {};
-    append_comparable(values, value);
+    put_digest(values, digest_of_value(value));
   }
   return digest_of(values.view());
 }

@@ -183,6 +183,7 @@ RowShaper* RowRouter::find_queried(std::string_view name, bool ignores_schema) {
 void RowRouter::count_ignored(std::string_view name, ChunkBuilder& out) {
   if (notice_.empty() || name != ignored_name_) notice_ = describe_ignored(ignored_name_ = name);
   out.add_notice(out.record_line(), NoticeKind::kWarnOnce, notice_);
+  out.note_ignored(name);
 }
 
 std::string RowRouter::describe_ignored(std::string_view name) const {

@@ -7,6 +7,7 @@
 #include "io/errors.h"
 #include "io/json/json_text.h"
 #include "io/json/sort_key.h"
+#include "io/rows/stored_fields.h"
 
 namespace keyfold {
 namespace {
@@ -113,7 +114,7 @@ Row RowShaper::shape(JsonValue original, const RowKey& key, JsonValue row) {
   std::size_t* end = &part_ends_[kValuePart];
   if (is_visible && !is_value_in_place) append_value(part_bytes_, row, {});
   *end++ = part_bytes_.size();
-  if (spec_.keeps_original && (!is_visible || is_projected() || spec_.transform)) original.append_minified(part_bytes_);
+  if (spec_.keeps_original || spec_.keeps_needed) append_original(original, row);
   *end++ = part_bytes_.size();
   for (const PartSpec& part : spec_.parts) {
     if (is_visible) append_part(part, row, key);
@@ -122,6 +123,26 @@ Row RowShaper::shape(JsonValue original, const RowKey& key, JsonValue row) {
   if (!scanners_.empty()) append_scans(row, key, is_value_in_place, end);
   const std::string_view value = !is_value_in_place ? "" : spec_.keeps_value ? row.raw() : "{}";
   return {{key.bytes(), key.key().is_json}, value, part_bytes_.view(), std::span(part_ends_).subspan(kValuePart)};
+}
+
+void RowShaper::append_original(JsonValue original, JsonValue row) {
+  if (!spec_.keeps_original) {
+    if (row) append_needed_fields(part_bytes_, row, spec_);
+  } else if (spec_.transform || (!row && !is_projected())) {
+    original.append_minified(part_bytes_);
+  } else if (!row || !spec_.needed_fields.empty() || spec_.masks_hidden) {
+    append_stored_row(part_bytes_, original, spec_);
+  }
+}
+
+Row RowShaper::shape_again(JsonValue row, Key key, JsonParser& parser) {
+  default_key_ = {};
+  // A key that is not the row's own came from a Kafka record.
+  if (!key_.try_read(row, spec_.key) || key_.bytes() != key.bytes) {
+    quoted_key_ = key.is_json ? std::string(key.bytes) : json_quoted(key.bytes);
+    key_.take(parser.parse_or_throw(quoted_key_));
+  }
+  return shape(row, key_, shown(row));
 }
 
 void RowShaper::append_scans(JsonValue row, const RowKey& key, bool is_value_in_place, std::size_t* end) {

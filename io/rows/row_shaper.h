@@ -43,6 +43,8 @@ class RowShaper {
   [[nodiscard]] std::string_view key_of(JsonValue row);
   [[nodiscard]] std::optional<std::string_view> old_key_in(JsonValue row);
   [[nodiscard]] Row shape(JsonValue row);
+  // The same for a row that has had this key. `parser` is not the row's.
+  [[nodiscard]] Row shape_again(JsonValue row, Key key, JsonParser& parser);
   // False if the key does not say which row is meant.
   [[nodiscard]] bool erase_by_key(JsonValue key, ChunkBuilder& out);
   // Null unless the table has `newest_by` or `time`. Valid until the next call.
@@ -65,6 +67,7 @@ class RowShaper {
   void append_value(ByteBuffer& out, JsonValue row, const std::vector<std::string>& replaced) const;
   // `row` may be missing. Its value is its text, or else the start of `part_bytes_`.
   void append_scans(JsonValue row, const RowKey& key, bool is_value_in_place, std::size_t* end);
+  void append_original(JsonValue original, JsonValue row);
   void put_to_feed(JsonValue row, const RowKey& key, ChunkBuilder& out);
   void append_part(const PartSpec& part, JsonValue row, const RowKey& key);
   void append_match(const std::vector<FieldPath>& paths, JsonValue row);
@@ -75,6 +78,7 @@ class RowShaper {
   RowKey key_;
   RowKey old_key_;
   std::string scratch_;
+  std::string quoted_key_;
   ByteBuffer part_bytes_;
   std::vector<std::size_t> part_ends_;
   std::vector<std::unique_ptr<RowScanner>> scanners_;

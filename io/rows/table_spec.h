@@ -112,11 +112,20 @@ struct TableSpec : TableSettings {
     return count;
   }
 
+  // A transform may need any.
+  [[nodiscard]] bool stores(const std::string& field) const {
+    return !hides(field) || std::ranges::count(needed_fields, field) > 0 || transform;
+  }
+
   KeySpec key;
-  bool has_catalog_key = false;  // `key` is a PostgreSQL table's primary key.
-  std::vector<PartSpec> parts;   // From kFirstJoinPart on.
-  std::vector<ScanSpec> scans;   // Their parts follow.
-  bool keeps_original = false;
+  bool has_catalog_key = false;            // `key` is a PostgreSQL table's primary key.
+  std::vector<PartSpec> parts;             // From kFirstJoinPart on.
+  std::vector<ScanSpec> scans;             // Their parts follow.
+  std::vector<std::string> needed_fields;  // Those that it hides, and that a key, join or filter reads.
+  bool keeps_original = false;             // With only the fields that it stores, and any masks.
+  bool keeps_needed = false;               // Otherwise that part may have the needed fields; see stored_fields.h.
+  bool masks_hidden = false;               // A log may name an old row by any field, so the others' digests are kept.
+  bool has_several_sources = false;
   bool keeps_value = true;                // Otherwise its scans are all that anything reads.
   bool has_only_queries = false;          // So a database's JSON column can stay as it was written.
   std::vector<std::string> json_columns;  // Those that a SQL script holds as text, and its rows as JSON.

@@ -19,7 +19,7 @@ struct ReadProgress {
   std::atomic<std::uint64_t> total_bytes{0};
   std::atomic<bool> is_total_known{true};
   std::atomic<std::uint64_t> lag_records{0};
-  // When the last change that was read was made, while there are more. 0 if none is unread, or the source has no times.
+  // When the oldest change that is being read was made. 0 while there is none.
   std::atomic<std::int64_t> unread_since_ms{0};
   bool has_times = false;
   std::atomic<std::uint64_t> reconnects{0};

@@ -40,8 +40,7 @@ class DiskReader final : public Storage::Reader {
 
 class DiskWriter final : public Storage::Writer {
  public:
-  DiskWriter(std::string path, std::uint64_t size)
-      : path_(std::move(path)), file_(open_privately(path_)) {
+  DiskWriter(std::string path, std::uint64_t size) : path_(std::move(path)), file_(open_privately(path_)) {
     if (::ftruncate(file_.number(), static_cast<off_t>(size)) != 0) throw_file_error("cannot truncate", path_);
   }
 

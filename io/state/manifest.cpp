@@ -24,13 +24,13 @@ std::set<std::uint32_t> read_numbers(WireReader& in) {
 
 }  // namespace
 
-// The catalog and positions come first, and their sizes last, since the log stores only what follows the part
+// The summary and positions come first, and their sizes last, since the log stores only what follows the part
 // that is the same as in the manifest before. A long list of finished files is then written once.
 std::string encode_manifest(const Manifest& manifest) {
   ByteBuffer positions;
   ByteBuffer out;
-  positions.append(manifest.catalog);
-  put_number(out, manifest.catalog.size());
+  positions.append(manifest.summary);
+  put_number(out, manifest.summary.size());
   put_number(out, manifest.sources.size());
   for (const Manifest::SourceEntry& source : manifest.sources) {
     positions.append(source.position.bytes);
@@ -51,6 +51,9 @@ std::string encode_manifest(const Manifest& manifest) {
     put_flag(out, memory.marks_transactions);
     put_number(out, memory.origins.size());
     for (const std::string& origin : memory.origins) put_bytes(out, origin);
+    put_numbers(out, memory.fed_tables);
+    put_number(out, memory.ignored_tables.size());
+    for (const std::string& name : memory.ignored_tables) put_bytes(out, name);
   }
   put_number(out, manifest.tables.size());
   for (const Manifest::TableEntry& table : manifest.tables) {
@@ -69,7 +72,8 @@ std::string encode_manifest(const Manifest& manifest) {
     }
     put_bytes(out, topic.id);
   }
-  put_number(out, (manifest.is_incomplete ? kIsIncomplete : 0) | (manifest.record_types.empty() ? 0 : kHasRecordTypes) | (manifest.store_layout == Digest{} ? 0 : kHasStore));
+  put_number(out, (manifest.is_incomplete ? kIsIncomplete : 0) | (manifest.record_types.empty() ? 0 : kHasRecordTypes) |
+                      (manifest.store_layout == Digest{} ? 0 : kHasStore));
   if (!manifest.record_types.empty()) put_bytes(out, manifest.record_types);
   if (manifest.store_layout != Digest{}) put_digest(out, manifest.store_layout);
   put_numbers(out, timeline.withheld_views);
@@ -88,7 +92,7 @@ Manifest decode_manifest(std::string_view bytes, std::uint32_t format) {
   WireReader in(bytes);
   WireReader positions(in.raw(positions_size));
   Manifest manifest;
-  if (format >= 2) manifest.catalog = positions.raw(in.number());
+  if (format >= 2) manifest.summary = positions.raw(in.number());
   for (std::uint64_t left = in.number(); left > 0; --left) {
     manifest.sources.push_back(
         {std::string(in.bytes()), {std::string(positions.raw(in.number())), std::string(in.bytes())}});
@@ -100,6 +104,9 @@ Manifest decode_manifest(std::string_view bytes, std::uint32_t format) {
   while (manifest.timeline.sources.size() < manifest.sources.size()) {
     SourceMemory& memory = manifest.timeline.sources.emplace_back(SourceMemory{in.flag(), in.flag(), {}});
     for (std::uint64_t left = in.number(); left > 0; --left) memory.origins.emplace_back(in.bytes());
+    if (format < 2) continue;
+    memory.fed_tables = read_numbers(in);
+    for (std::uint64_t left = in.number(); left > 0; --left) memory.ignored_tables.emplace(in.bytes());
   }
   for (std::uint64_t left = in.number(); left > 0; --left)
     manifest.tables.push_back({std::string(in.bytes()), in.number(), in.number()});

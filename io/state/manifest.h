@@ -34,7 +34,7 @@ struct Manifest {
   std::vector<TopicMark> topics;
   bool is_incomplete = false;  // A rebuild left keys in the topics that the sources may not hold.
   std::string record_types{};  // What records' schemas had told when the queries were planned.
-  std::string catalog{};       // What a migration needs to know of the pipeline. Empty in format 1.
+  std::string summary{};       // What a migration needs to know of the pipeline. Empty in format 1.
   // Zero unless the state has spilled. It is then of all that gives the store's entries their meaning.
   Digest store_layout{};
 };

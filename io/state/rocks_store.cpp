@@ -23,7 +23,7 @@ class RocksStore final : public WorkingStore {
   }
 
   void open_to_read(const std::string& path) {
-    options_ = rocks_options(memory_bytes_);
+    options_ = std::make_unique<rocksdb::Options>(rocks_options(memory_bytes_));
     path_ = path;
     rocksdb::DB* opened = nullptr;
     require_whole(rocksdb::DB::OpenForReadOnly(*options_, path, &opened));
@@ -93,7 +93,7 @@ class RocksStore final : public WorkingStore {
   }
 
   rocksdb::Status open(bool is_new) {
-    options_ = rocks_options(memory_bytes_);
+    options_ = std::make_unique<rocksdb::Options>(rocks_options(memory_bytes_));
     options_->create_if_missing = is_new;
     path_ = scratch_.path() / "store";
     rocksdb::DB* opened = nullptr;
@@ -164,7 +164,7 @@ class RocksStore final : public WorkingStore {
   std::mutex mutex_;
   std::atomic<bool> is_open_{false};  // Publishes the rest.
   std::string path_;
-  std::optional<rocksdb::Options> options_;
+  std::unique_ptr<rocksdb::Options> options_;
   std::unique_ptr<rocksdb::DB> database_;
 };
 

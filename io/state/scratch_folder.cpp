@@ -89,7 +89,8 @@ void ScratchFolder::make_temporary() {
   remove_abandoned(parent);
   std::string name = parent / fmt::format("{}XXXXXX", kTemporaryPrefix);
   if (::mkdtemp(name.data()) == nullptr)
-    throw_file_error("the state has outgrown --memory; set TMPDIR, since keyfold cannot create a folder in", parent.native());
+    throw_file_error("the state has outgrown --memory; set TMPDIR, since keyfold cannot create a folder in",
+                     parent.native());
   path_ = name;
   lock_ = lock_if_ours(path_);
   std::ignore = FileDescriptor::open_to_append(path_ / kHeldName);

@@ -80,8 +80,7 @@ std::optional<SavedCheckpoint> find_checkpoint(const Storage& storage, const std
   return found;
 }
 
-void read_blocks(const Storage& storage, const SavedCheckpoint& checkpoint,
-const OnBlock& on_block) {
+void read_blocks(const Storage& storage, const SavedCheckpoint& checkpoint, const OnBlock& on_block) {
   std::size_t reached = 0;
   for_each_frame(storage, checkpoint.file,
                  [&](std::uint32_t /*format*/, char kind, std::string_view payload, std::size_t end) {
@@ -103,7 +102,8 @@ StateFileWriter::StateFileWriter(Storage& storage, std::string name, std::uint64
 void StateFileWriter::add_block(std::string_view block) {
   add_frame(kBlock, block);
   // That may wait for the disk, so a small checkpoint leaves it to its commit.
-  if ((unsynced_bytes_ += block.size()) >= (std::uint64_t{16} << 20)) file_->start_sync();
+  unsynced_bytes_ += block.size();
+  if (unsynced_bytes_ >= (std::uint64_t{16} << 20)) file_->start_sync();
 }
 
 void StateFileWriter::add_manifest(const Manifest& manifest) {

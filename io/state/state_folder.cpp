@@ -34,7 +34,8 @@ std::map<std::uint64_t, std::string> list_state_files(const Storage& storage) {
 bool is_store_name(std::string_view name) {
   constexpr std::string_view kStorePrefix = "store-";
   if (name.ends_with(".tmp")) name.remove_suffix(4);
-  return name.starts_with(kStorePrefix) && name.find_first_not_of("0123456789", kStorePrefix.size()) == std::string_view::npos;
+  return name.starts_with(kStorePrefix) &&
+         name.find_first_not_of("0123456789", kStorePrefix.size()) == std::string_view::npos;
 }
 
 // A file gets its name only once its first checkpoint is on disk.
@@ -52,15 +53,16 @@ std::optional<SavedCheckpoint> find_latest_checkpoint(const Storage& storage) {
   return require_checkpoint(storage, files.rbegin()->second, kLastCheckpoint);
 }
 
-std::optional<SavedCheckpoint> StateFolder::recover(const std::optional<ProgressRecord>& progress) const {
-  const auto files = list_state_files(storage_);
+std::optional<SavedCheckpoint> find_committed_checkpoint(const Storage& storage,
+                                                         const std::optional<ProgressRecord>& progress) {
+  const auto files = list_state_files(storage);
   if (files.empty()) return std::nullopt;
-  const std::string path = storage_.path();
-  if (storage_.exists(kInvalidName))
-    throw RefusedState(fmt::format("the state in {} no longer holds: {}", path, storage_.read(kInvalidName)->bytes()));
+  const std::string path = storage.path();
+  if (storage.exists(kInvalidName))
+    throw RefusedState(fmt::format("the state in {} no longer holds: {}", path, storage.read(kInvalidName)->bytes()));
   const auto after = files.upper_bound(progress ? progress->checkpoint : kLastCheckpoint);
   const std::string& file = (after == files.begin() ? after : std::prev(after))->second;
-  SavedCheckpoint found = require_checkpoint(storage_, file, progress ? progress->checkpoint : kLastCheckpoint);
+  SavedCheckpoint found = require_checkpoint(storage, file, progress ? progress->checkpoint : kLastCheckpoint);
   const ProgressRecord& ours = found.manifest.progress;
 
   if (progress && ours.lineage == progress->lineage) {
@@ -71,12 +73,12 @@ std::optional<SavedCheckpoint> StateFolder::recover(const std::optional<Progress
     }
     throw RefusedState(
         fmt::format("the state in {} is {}: it reaches checkpoint {}, and {} was committed", path,
-                    found.end < storage_.read(file)->bytes().size() ? "damaged" : "older than the progress record",
+                    found.end < storage.read(file)->bytes().size() ? "damaged" : "older than the progress record",
                     ours.checkpoint, progress->checkpoint),
         "Restore the latest folder");
   }
   // The first checkpoint of a run that died before committing it.
-  if (ours.checkpoint == 1 && !storage_.exists(kCommittedName)) return std::nullopt;
+  if (ours.checkpoint == 1 && !storage.exists(kCommittedName)) return std::nullopt;
   throw RefusedState(
       progress ? fmt::format(
                      "the state in {} is older than the progress record, which comes from a run with other state", path)
@@ -117,7 +119,8 @@ void StateFolder::invalidate(std::string_view cause) {
 Saving StateFolder::choose(const StateSize& size) const {
   if (size.is_spilled) {
     // A start applies the file to the store before it serves.
-    return !writer_ || size.needs_snapshot || writer_->size() > 512 * slack_bytes_ ? Saving::kSnapshot : Saving::kChanges;
+    return !writer_ || size.needs_snapshot || writer_->size() > 512 * slack_bytes_ ? Saving::kSnapshot
+                                                                                   : Saving::kChanges;
   }
   if (!writer_) return Saving::kEverything;
   const std::uint64_t last_growth = is_new_file_ ? 0 : writer_->size() - std::min(writer_->size(), size_before_);
@@ -147,7 +150,7 @@ void StateFolder::seal(bool is_copy_whole, WorkingStore& store, std::uint64_t nu
 }
 
 void StateFolder::add_manifest(const Manifest& manifest) {
-  manifest_bytes_ = manifest.catalog.size();
+  manifest_bytes_ = manifest.summary.size();
   for (const Manifest::SourceEntry& source : manifest.sources) manifest_bytes_ += source.position.bytes.size();
   if (is_new_file_) writer_ = std::move(next_writer_);
   if (next_writer_) next_writer_->sync();

@@ -18,6 +18,10 @@ namespace keyfold {
 
 // Nothing if the folder has no checkpoint.
 [[nodiscard]] std::optional<SavedCheckpoint> find_latest_checkpoint(const Storage& storage);
+// The one that `progress` names, or nothing if the folder holds no committed state. Throws RefusedState if it holds
+// other state.
+[[nodiscard]] std::optional<SavedCheckpoint> find_committed_checkpoint(const Storage& storage,
+                                                                       const std::optional<ProgressRecord>& progress);
 
 class StateFolder {
  public:
@@ -27,16 +31,13 @@ class StateFolder {
 
   [[nodiscard]] const Storage& storage() const { return storage_; }
 
-  // The checkpoint that `progress` names, or nothing if the folder holds no committed state.
-  // Throws RefusedState if it holds other state. It changes no file.
-  [[nodiscard]] std::optional<SavedCheckpoint> recover(const std::optional<ProgressRecord>& progress) const;
   // Discards all that came after the checkpoint; with none, all state.
   void continue_from(const std::optional<SavedCheckpoint>& checkpoint);
   // The next checkpoint does not build on the last.
   void begin_another_file() { writer_.reset(); }
   // Throws RefusedState if what it writes to can no longer be found by its name.
   void check_in_place() const;
-  // From now on recover() refuses, with this cause.
+  // From now on the state is refused, with this cause.
   void invalidate(std::string_view cause);
 
   // One checkpoint is these in turn; see Checkpointer.

@@ -1,7 +1,7 @@
 // What each aggregate remembers of a group.
 //
-// An accumulator is put together from small states, each with change(), result() and transfer(). They nest by value, so a group
-// costs one allocation for each aggregate, and a change one virtual call.
+// An accumulator is put together from small states, each with change(), result() and transfer(). They nest by value, so
+// a group costs one allocation for each aggregate, and a change one virtual call.
 #include <fmt/core.h>
 
 #include <algorithm>

@@ -1,7 +1,8 @@
 // A group's arguments in order, each with the number of rows that have it. Owned by one worker.
 //
-// An entry's bytes are its rank, which orders it, and then its values exactly, for take_value(). So equal values that are spelled
-// differently, such as 1.0 and 1.00, are neighbours of one rank, in an order that does not depend on which came first.
+// An entry's bytes are its rank, which orders it, and then its values exactly, for take_value(). So equal values that
+// are spelled differently, such as 1.0 and 1.00, are neighbours of one rank, in an order that does not depend on which
+// came first.
 #pragma once
 
 #include <cstdint>

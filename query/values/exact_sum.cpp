@@ -116,7 +116,7 @@ void ExactSum::transfer(Serializer& serializer) {
   make_rest();
   transfer_integer(rest_->exact.coefficient, serializer);
   serializer(rest_->sorts, rest_->exact.scale, rest_->floats, rest_->non_finite_counts, rest_->months, rest_->days,
-          rest_->micros);
+             rest_->micros);
 }
 
 void ExactSum::change_rest(const Value& term, int times) {

@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "io/log.h"
+#include "io/time/civil_time.h"
 #include "runner/destination.h"
 
 namespace keyfold {
@@ -35,6 +36,7 @@ class Scrape {
     add_stage_times();
     add("steps_total", "Steps applied.", {}, stats_.steps.get());
     add("checkpoints_total", "Checkpoints committed.", {}, stats_.checkpoints.get());
+    add("spills_total", "Times that the state outgrew its memory, and was written to disk.", {}, stats_.spills.get());
     add("queue_depth", "Items waiting in a queue.", {{"queue", "chunks"}}, sources_.engine.chunks_in_flight());
     add("queue_depth", "", {{"queue", "unacknowledged_records"}}, sources_.destination.unacknowledged_count());
     add_latencies();
@@ -74,6 +76,10 @@ class Scrape {
         progress.awaits_registry ? 1 : 0);
     add("source_transaction_wait_seconds", "How long the missing parts of a transaction have been waited for.", labels,
         static_cast<double>(progress.transaction_wait_ms) / 1e3);
+    if (const std::int64_t since_ms = progress.unread_since_ms; progress.has_times) {
+      add("source_lag_seconds", "The age of the oldest change that is not yet read.", labels,
+          since_ms == 0 ? 0 : static_cast<double>(std::max<std::int64_t>(wall_clock_ms() - since_ms, 0)) / 1e3);
+    }
     if (!progress.has_slot) return;
     add("source_slot_lag_bytes", "PostgreSQL's log that is not yet acknowledged.", labels,
         progress.slot_lag_bytes.load());

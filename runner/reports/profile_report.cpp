@@ -59,7 +59,11 @@ std::string describe_bottleneck(const RunReport& report) {
         "the broker or whatever reads the output, waited for {} of the time; --coalesce or compression would send less",
         percent(held));
   }
-  if (const double commits = of_run(stats.commit_ns.get()); commits > 0.3) {
+  if (stats.spills.get() > 0 && of_workers(&WorkerStats::idle_ns) < 0.3)
+    return "the state, which has outgrown its memory and is read from disk; a larger --memory would help";
+  // The workers go on during a commit, until they hold too many records.
+  if (const double commits = std::min(of_run(stats.commit_ns.get()), of_workers(&WorkerStats::idle_ns));
+      commits > 0.3) {
     return fmt::format("committing, at {} of the time; a longer --commit-interval would help", percent(commits));
   }
   const double idle = of_workers(&WorkerStats::idle_ns);

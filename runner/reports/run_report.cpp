@@ -143,19 +143,22 @@ std::string report_as_json(const RunReport& report) {
     return fmt::format(R"({{"topic":{},"name":{},"rows":{},"bytes":{},"seconds":{:.6f}}})", json_quoted(cost.topic),
                        json_quoted(cost.title), cost.rows, cost.bytes, cost.seconds);
   });
+  double longest_pause_seconds = 0;
+  for (const ShardStats& shard : stats.shards)
+    longest_pause_seconds = std::max(longest_pause_seconds, shard.worker.front().longest_pause_ns.as_seconds());
   const std::string workers = json_list(
       stats.shards.size(), [&](std::size_t index) { return describe_worker(stats.shards[index].worker.front()); });
   return fmt::format(
       R"({{"name":{},"outcome":"{}","seconds":{:.6f},"peak_resident_bytes":{},"read":{},"bytes":{},"steps":{},)"
-      R"("checkpoints":{},"commit_seconds":{:.6f},)"
+      R"("checkpoints":{},"commit_seconds":{:.6f},"longest_pause_seconds":{:.6f},"spills":{},)"
       R"("upserts":{},"tombstones":{},"unchanged":{},"bad":{},"sources":{},"tables":{},"topics":{},"worker_seconds":{},)"
       R"("drain_seconds":{:.6f},"shard_skew":{:.3f},"changes":{},"change_batches":{},"output_batches":{},"bottleneck":{},)"
       R"("operators":{}}})"
       "\n",
       json_quoted(report.name), report.outcome, report.seconds, peak_resident_bytes(), totals.read, totals.bytes,
-      stats.steps.get(), stats.checkpoints.get(), stats.commit_ns.as_seconds(), totals.upserts, totals.tombstones,
-      totals.unchanged, totals.bad, sources, tables, topics, workers, stats.drain_ns.as_seconds(), shard_skew(stats),
-      stats.total(&ShardStats::worker, &WorkerStats::changes),
+      stats.steps.get(), stats.checkpoints.get(), stats.commit_ns.as_seconds(), longest_pause_seconds,
+      stats.spills.get(), totals.upserts, totals.tombstones, totals.unchanged, totals.bad, sources, tables, topics,
+      workers, stats.drain_ns.as_seconds(), shard_skew(stats), stats.total(&ShardStats::worker, &WorkerStats::changes),
       stats.total(&ShardStats::worker, &WorkerStats::change_batches),
       stats.total(&ShardStats::worker, &WorkerStats::output_batches), json_quoted(name_bottleneck(report)), operators);
 }

@@ -40,6 +40,7 @@ class Transcript final : public Intake {
   }
   void report_caught_up() override {}
   void request_checkpoint() override {}
+  std::unique_ptr<Tape> make_tape() override { return nullptr; }
   void begin_loading(std::uint32_t /*table*/) override {}
   void end_loading(std::uint32_t /*table*/) override {}
   [[nodiscard]] const StopSignal& stop_signal() const override { return never_; }

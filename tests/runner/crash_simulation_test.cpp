@@ -77,8 +77,8 @@ class Process final : private Checkpointer {
         sent_(world.topics),
         sink_(plans_.stages, &sent_),
         store_(world.storage.make_store(0)),
-        commits_(StateFolder(world.storage, std::array<std::uint64_t, 3>{0, 8, 4000}[random_.below(3)]), std::make_unique<Transaction>(*this), *store_,
-                 plans_.stages, {"p", plans_.inputs.definition, false}),
+        commits_(StateFolder(world.storage, std::array<std::uint64_t, 3>{0, 8, 4000}[random_.below(3)]),
+                 std::make_unique<Transaction>(*this), *store_, plans_.stages, {"p", plans_.inputs.definition, false}),
         sources_(make_sources(applied_)),
         engine_(plans_, settings_, sink_, this, sources_, store_.get()),
         expected_(recover()),
@@ -137,7 +137,8 @@ class Process final : private Checkpointer {
       const auto saved = find_resumable(world_.storage, world_.progress, {"p", plans_.inputs.definition, false});
       if (saved.has_value() != world_.committed.has_value()) throw std::logic_error("state exists if it was committed");
       if (saved && world_.committed) {
-        resume_sources(sources_, saved->manifest);
+        for (std::size_t source = 0; source < sources_.size(); ++source)
+          sources_[source]->resume(saved->manifest.sources[source].position.bytes);
         const Timeline start = restore(*saved);
         EXPECT_TRUE(world_.committed->stands_at(start, applied_));
         engine_.start(start);

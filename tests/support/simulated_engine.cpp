@@ -19,7 +19,8 @@ Plans::Plans(const Pipeline& pipeline, const SimulationSettings& settings) {
 }
 
 SimulatedEngine::SimulatedEngine(const Plans& plans, const SimulationSettings& settings, Sink& sink,
-                                 Checkpointer* checkpointer, std::span<const std::unique_ptr<Source>> sources, Store* store)
+                                 Checkpointer* checkpointer, std::span<const std::unique_ptr<Source>> sources,
+                                 Store* store)
     : plans_(plans),
       sources_(sources),
       random_(settings.seed),

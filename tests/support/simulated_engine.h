@@ -47,7 +47,7 @@ class SimulatedEngine final : private Exchange, private Observer {
   // What it is given must outlive it. `sources` are only asked for their positions, at checkpoints.
   SimulatedEngine(const Plans& plans, const SimulationSettings& settings, Sink& sink,
                   Checkpointer* checkpointer = nullptr, std::span<const std::unique_ptr<Source>> sources = {},
- Store* store = nullptr);
+                  Store* store = nullptr);
   ~SimulatedEngine() override;
 
   // Restoring and adopting come before start().

@@ -6,7 +6,9 @@
 #include "io/files/file_list.h"
 #include "io/json/json_text.h"
 #include "io/log.h"
+#include "io/state/disk_storage.h"
 #include "pipeline/planner.h"
+#include "runner/recovery.h"
 
 namespace keyfold {
 namespace {
@@ -50,7 +52,7 @@ std::string describe_table(const InputPlan& inputs, const Plan& plan, std::uint3
   return fmt::format("table {} <- {}: key {} as {}, stores {}\n", spec.name, fmt::join(sources, ", "),
                      uses_primary_key ? "(primary)" : list_paths(spec.key.fields),
                      spec.key.format == KeyFormat::kText ? "text" : "json",
-                     plan.is_plain_feed(table) ? "hashes" : "rows");
+                     plan.is_plain_feed(table) && !plan.keeps_feed_rows ? "hashes" : "rows");
 }
 
 std::string describe_joins(const Pipeline& pipeline, const std::vector<JoinConfig>& joins, std::uint32_t parent,
@@ -103,9 +105,11 @@ std::string describe_query_plan(const InputPlan& inputs, const ViewQuery& planne
 
 }  // namespace
 
-std::string check_pipeline(const Pipeline& pipeline, const RunOptions& options) {
-  const InputPlan inputs =
-      plan_inputs(pipeline, options, {.is_check = true, .registry_wait = {.patience = kConnectPatience}});
+Inspection check_pipeline(const Pipeline& pipeline, const RunOptions& options) {
+  Planning planning{.is_check = true, .registry_wait = {.patience = kConnectPatience}};
+  if (!options.state_folder.empty())
+    planning.saved_record_types = [&] { return saved_record_types(*look_at_state_folder(options.state_folder)); };
+  const InputPlan inputs = plan_inputs(pipeline, options, planning);
   if (!inputs.unknown_fields.empty()) throw UsageError(fmt::format("{}", fmt::join(inputs.unknown_fields, "\n")));
   const Plan plan = plan_stages(pipeline, options, inputs, requested_topics(pipeline, options));
   std::string graph;
@@ -125,7 +129,9 @@ std::string check_pipeline(const Pipeline& pipeline, const RunOptions& options) 
       graph += fmt::format("  key schema {}\n  value schema {}\n", encoding.key_schema, value_schema.view());
     }
   }
-  return graph;
+  Inspection report = options.state_folder.empty() ? Inspection() : describe_migration(pipeline, options, inputs);
+  report.text.insert(0, graph);
+  return report;
 }
 
 }  // namespace keyfold

@@ -43,11 +43,17 @@ void add_run_flags(CLI::App& command, Flags& flags) {
 }
 
 // A query's types may come from the topics that it reads.
-void add_connection_flags(CLI::App& command, Flags& flags) {
+void add_inspection_flags(CLI::App& command, Flags& flags) {
   static const std::set<std::string_view> kNames{"brokers", "registry", "properties", "property_files"};
+  const bool explains = command.get_name() == "explain";
+  flags.add(command, "Options",
+            {.name = "state_dir",
+             .help = explains ? "The pipeline's state folder" : "Also say what --migrate would do to this state",
+             .placeholder = "DIR"});
   for (const SettingGroup<RunSettings>& group : run_settings()) {
     for (const SettingInfo& setting : group.infos()) {
-      if (kNames.contains(setting.name)) flags.add(command, "Options", setting);
+      if (kNames.contains(setting.name) || (explains && setting.name == "memory"))
+        flags.add(command, "Options", setting);
     }
   }
 }
@@ -86,6 +92,7 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
       *program.add_subcommand("run", "Run a pipeline file: any number of sources, tables, joins and topics");
   CLI::App& check = *program.add_subcommand("check", "Validate a pipeline file and print its stage graph");
   CLI::App& verify = *program.add_subcommand("verify", "List the missing, stale and extra keys of a pipeline's topics");
+  CLI::App& explain = *program.add_subcommand("explain", "Show a key's document and the rows that it is made of");
   CLI::App& state = *program.add_subcommand("state", "Show a state folder");
   CLI::App& cleanup =
       *program.add_subcommand("cleanup", "Drop the PostgreSQL slots and publications that a pipeline created");
@@ -97,13 +104,17 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
       ->required()
       ->type_name("");
   add_feed_flags(feed, flags);
-  for (CLI::App* command : {&run, &check, &verify, &cleanup}) {
+  for (CLI::App* command : {&run, &check, &verify, &explain, &cleanup}) {
     command->add_option("PIPELINE", path, "The pipeline file (TOML)")->required()->type_name("");
   }
-  for (CLI::App* command : {&check, &cleanup})
+  std::string topic;
+  std::string key;
+  explain.add_option("TOPIC", topic, "A view's topic")->required()->type_name("");
+  explain.add_option("KEY", key, "The key, as --output jsonl prints it")->required()->type_name("");
+  for (CLI::App* command : {&check, &explain, &cleanup})
     flags.add(*command, "Options",
               {.name = "name", .help = "The name that the pipeline runs under", .placeholder = "NAME"});
-  add_connection_flags(check, flags);
+  for (CLI::App* command : {&check, &explain}) add_inspection_flags(*command, flags);
   for (CLI::App* command : {&feed, &run, &verify, &mbta}) add_run_flags(*command, flags);
 
   try {
@@ -116,7 +127,7 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
     throw UsageError(fmt::format("{}; see keyfold --help", error.what()));
   }
 
-  Command command;
+  Command command{.action = explain ? Command::Action::kExplain : Command::Action::kRun, .topic = topic, .key = key};
   if (state) {
     command.action = Command::Action::kShowState;
     command.options.state_folder = path;
@@ -131,6 +142,7 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
   }
   if (verify) flags.set("--verify", "true");
   command.options = make_run_options(flags, command.pipeline);
+  if (explain && command.options.state_folder.empty()) throw UsageError("explain needs --state-dir");
   if (feed && feed.count("--topic") == 0 && !command.options.kafka.brokers.empty())
     throw UsageError("--topic is required with --brokers");
   return command;

@@ -10,11 +10,13 @@
 namespace keyfold {
 
 struct Command {
-  enum class Action : std::uint8_t { kRun, kCheck, kShowState, kCleanUp };
+  enum class Action : std::uint8_t { kRun, kCheck, kExplain, kShowState, kCleanUp };
 
   Action action = Action::kRun;
   Pipeline pipeline;
   RunOptions options;  // Its Kafka settings include the pipeline's.
+  std::string topic;   // These two are to be explained.
+  std::string key;
 };
 
 // Nothing if it only had to print help or the version. Throws UsageError.

@@ -24,6 +24,10 @@ std::string describe_state(const std::string& folder) {
     text += fmt::format("topic {}: {}\n", name,
                         ends.empty() ? "on standard output" : fmt::format("{} partitions", ends.size()));
   }
+  if (saved->has_store())
+    text += fmt::format("store: {}, since the state has outgrown its memory\n", store_name_of(saved->file));
+  if (!manifest.timeline.withheld_views.empty() || !manifest.timeline.loading_tables.empty())
+    text += "withheld: some views send nothing until their tables have been read\n";
   if (manifest.is_incomplete) text += "incomplete: a rebuild kept keys that the sources may not hold\n";
   return text;
 }
