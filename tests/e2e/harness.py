@@ -20,6 +20,11 @@ IS_SANITIZED = PRESET in ("asan", "tsan")
 SEEDS = range(int(os.environ.get("KEYFOLD_SEEDS", 8 if IS_SANITIZED else 48)))
 
 
+def with_cache(size_bytes, **settings):
+    """An environment in which state spills past this size. None is the usual one."""
+    return os.environ | settings | ({} if size_bytes is None else {"KEYFOLD_CACHE_BYTES": str(size_bytes)})
+
+
 def compact(value):
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 

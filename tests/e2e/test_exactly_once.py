@@ -9,7 +9,7 @@ import time
 from itertools import cycle
 
 import pytest
-from harness import IS_SANITIZED, generate, keyfold, lines
+from harness import IS_SANITIZED, generate, keyfold, lines, with_cache
 from random_pipeline import RandomPipeline, debezium
 
 POINTS = ["begin", "entries-written", "output-flushed", "state-synced", "committed"]
@@ -57,11 +57,12 @@ def test_sigkill_at_random_moments_and_at_each_point_of_the_commit(
     points = cycle(rng.sample(POINTS, len(POINTS)))
     for kill in range(min(KILLS - first_kill, KILLS_PER_ROUND)):
         attempt = [*durable, "--workers", rng.randint(1, 4)]
+        cache = with_cache(rng.choice([None, 0, 500_000]))
         if kill % 2 == 0:
             crash_at = {"KEYFOLD_CRASH_AT": f"{next(points)}:{rng.randint(1, 3)}"}
-            keyfold(*attempt, env=os.environ | crash_at, status=-signal.SIGKILL)
+            keyfold(*attempt, env=cache | crash_at, status=-signal.SIGKILL)
             continue
-        running = start(*attempt)
+        running = start(*attempt, env=cache)
         running.wait_until(lambda running=running: "reader" in running.thread_names())
         time.sleep(rng.uniform(0, 0.15))
         running.process.kill()

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from harness import SEEDS, keyfold
+from harness import SEEDS, keyfold, with_cache
 from random_pipeline import SQL_SCHEMA, RandomPipeline, debezium, sql, wal2json
 
 
@@ -24,4 +24,5 @@ def test_views_equal_the_models(spell, seed, write):
     write("p.toml", pipeline.toml('sql = "in"' if spell is sql else f'files = "in"\nformat = "{spell.__name__}"'))
     tuning = ["--workers", 1 + seed % 8, "--chunk-size", rng.choice([1, 500, 5000, "1M"])]
     tuning += ["--partitions", rng.choice([1, 3, 16]), "--coalesce", "all" if is_coalesced else "off"]
-    assert keyfold("run", "p.toml", *tuning).histories == pipeline.model.histories
+    cache = with_cache(0 if seed % 3 == 1 else None)
+    assert keyfold("run", "p.toml", *tuning, env=cache).histories == pipeline.model.histories

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from database import Database
-from harness import SEEDS, compact, histories, keyfold
+from harness import SEEDS, compact, histories, keyfold, with_cache
 from query_oracle import DIFF, answers, expected_records, first_difference, sent_records
 from random_query import RandomQuery
 from random_tables import SQL_TYPES, RandomChanges, create_table, make_tables
@@ -57,6 +57,10 @@ class Trial:
         statements = [changes.load(), *(changes.transaction() for _ in range(sum(BATCHES) - 1))]
         self.transactions = [f"UPDATE clock SET step = {step}; {' '.join(s)}" for step, s in enumerate(statements)]
         workers = rng.sample(range(1, 9), len(BATCHES))
+        spills = seed % 4 == 1
+        self.cache = with_cache(0 if spills else None)
+        if spills:  # A store is resumed as it is only by as many workers.
+            workers = [1 + workers[index // 2] % 3 for index in range(len(BATCHES))]
         self.tunings = [["--workers", count, "--chunk-size", rng.choice([1, 300, "256K"])] for count in workers]
 
     def create_tables(self, database):
@@ -94,7 +98,8 @@ class Trial:
                 Path(f"{first:03}.jsonl").write_text(events + "\n")
             first += count
             try:
-                output += keyfold("run", "p.toml", "--state-dir", "state", "--until-caught-up", *tuning).stdout
+                command = ["run", "p.toml", "--state-dir", "state", "--until-caught-up", *tuning]
+                output += keyfold(*command, env=self.cache).stdout
             except (AssertionError, subprocess.TimeoutExpired) as error:
                 raise RunFailed(error) from error
         return states, histories(output)
