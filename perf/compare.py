@@ -16,6 +16,7 @@ import queries
 import release
 import report
 import scaling
+import spill
 import state
 import topics
 import versions
@@ -45,6 +46,9 @@ COMPARISONS: dict[str, Callable[[int], Iterator[report.Result]]] = {
     "backfill": state.backfill,
     "restore": state.restore,
     "folder": state.folder_size,
+    "spill": spill.joined_rows,
+    "steps": spill.postgres_steps,
+    "pauses": spill.pauses,
     "latency": live.latency,
     "idle": live.idle,
     "churn": live.churn,

@@ -68,7 +68,7 @@ class RocksStore final : public WorkingStore {
   }
 
   void scan(std::string_view first, std::string_view end, Direction direction, const Visit& visit) override {
-    const rocksdb::Slice lower(first);
+    const rocksdb::Slice lower(first.empty() ? "" : first);  // It must not be null.
     const rocksdb::Slice upper(end);
     rocksdb::ReadOptions options;
     options.iterate_lower_bound = &lower;

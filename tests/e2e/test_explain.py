@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from broker import java_partition
-from harness import keyfold, with_cache
+from harness import compact, keyfold, with_cache
 
 pytestmark = pytest.mark.run_in("asan")
 
@@ -25,7 +25,7 @@ def pipeline(view, topic="v"):
 
 
 def query(sql, key="id"):
-    return f'query = "{sql}"\nkey = "{key}"\n'
+    return f'query = "{sql}"\nkey = {compact(key.split())}\n'
 
 
 def rows_in(text):
@@ -42,8 +42,8 @@ def rows_in(text):
         (query("SELECT city, sum(total) FROM c JOIN o ON o.c = c.id WHERE total > 0 GROUP BY city", "city"),
          '{"city":"Oslo"}', "c1 c2 o7 o9"),
         (query("SELECT DISTINCT ON (c) c, total FROM o ORDER BY c, total", "c"), '{"c":1}', "o8"),
-        (query("SELECT id, 0 AS n FROM c UNION ALL SELECT id, total FROM o"), '{"id":9}', "o9"),
-        (query("SELECT l.id * 10 + r.id AS id FROM c l JOIN c r USING (city)"), '{"id":12}', "c1 c2"),
+        (query("SELECT id, 0 AS n FROM c UNION ALL SELECT id, 1 FROM o", "id n"), '{"id":9,"n":1}', "o9"),
+        (query("SELECT l.id, r.id AS r FROM c l JOIN c r USING (city)", "id r"), '{"id":1,"r":2}', "c1 c2"),
     ],
     ids=["feed", "last-match", "all-matches", "group", "top", "union", "pair"],
 )  # fmt: skip

@@ -5,6 +5,7 @@ import random
 import re
 import resource
 import stat
+import time
 from pathlib import Path
 
 import pytest
@@ -159,17 +160,17 @@ def test_an_old_row_is_found_by_a_field_that_is_left_out(write):
 @pytest.mark.parametrize("envelope", ["upsert", "diff"])
 def test_a_step_that_outlasts_the_transaction_timeout_is_finished_after_a_kill(broker, topic, write, start, envelope):
     def reset(version, count):
-        return f"event: reset\ndata: {compact([{'id': n, 'v': version} for n in range(count)])}\n\n"
+        return f"event: reset\ndata: {compact([{'id': n, 'v': version, 'x': 'x' * 30_000} for n in range(count)])}\n\n"
 
     command = ["feed", "in", "--topic", topic, "--brokers", broker.address, *STATE, "--envelope", envelope]
     command += ["-X", "transaction.timeout.ms=2000", "--workers", 1]
     write("in/1", reset(1, 10))
     keyfold(*command)
-    write("in/2", reset(2, 3000))
-    slowly = ["-X", "queue.buffering.max.messages=10", "-X", "linger.ms=20"]
+    write("in/2", reset(2, 400))
+    slowly = ["-X", "queue.buffering.max.messages=2", "-X", "linger.ms=30"]
     running = start(*command, *slowly)
     running.wait_for_log("committed in parts")
-    running.wait_until(lambda: len(broker.read(topic)) > 30)
+    time.sleep(1)
     running.process.kill()
     running.process.wait()
     write("in/3", reset(2, 20))

@@ -63,7 +63,7 @@ def test_without_the_flag_the_differences_are_listed_and_check_says_what_it_woul
     ids=["column", "filter", "key"],
 )
 def test_what_was_not_stored_is_read_again_or_refused(write, before, after, sent):
-    write("in/1", lines(ROWS[0] | {"name": "old"}, ROWS[0]))
+    write("in/1", lines(ROWS[0] | {"kind": "old"}, ROWS[0]))
     write("in/2", lines(ROWS[1]))
     run(pipeline(before))
     Path("in/1").rename("aside")

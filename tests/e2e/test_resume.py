@@ -180,10 +180,10 @@ def test_the_log_is_compacted():
     assert log.name != "state-1.log" and log.stat().st_size < 3 * Path("once/state-1.log").stat().st_size
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_state_of_each_format_opens_whole(version):
+@pytest.mark.parametrize(("version", "kind"), [(1, ""), (2, ""), (2, "-store")])
+def test_state_of_each_format_opens_whole(version, kind):
     """Each folder was written from the inputs beside the first. Once released, it must never be regenerated."""
-    for name in ("state-format-1", f"state-format-{version}"):
+    for name in ("state-format-1", f"state-format-{version}{kind}"):
         shutil.copytree(ROOT / "tests/fixtures" / name, ".", dirs_exist_ok=True)
     shown = keyfold("state", "state").stdout
     assert f"format version: {version}\n" in shown and "source vehicles: file 1 (captures/1.sse), finished" in shown
