@@ -33,6 +33,8 @@ class Store {
 
   virtual ~Store() = default;
   [[nodiscard]] virtual bool get(std::string_view key, std::string& value) = 0;
+  // It will probably be asked for soon. Never waits.
+  virtual void prefetch(std::string_view /*key*/) {}
   virtual void put(std::string_view key, std::string_view value) = 0;
   // Much faster for many. `write` puts about `count` keys in ascending order.
   virtual void put_sorted(std::size_t count, const std::function<void(const Put&)>& write) = 0;

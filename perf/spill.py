@@ -33,20 +33,22 @@ def event(rng: random.Random, table: str, number: int) -> str:
 @contextmanager
 def capped() -> Iterator[Command]:
     """What starts a command in a cgroup, whose limit covers the page cache too."""
-    root = Path("/sys/fs/cgroup")
-    is_unified = (root / "cgroup.controllers").exists()
-    group = (root if is_unified else root / "memory") / f"keyfold-perf-{os.getpid()}"
+    # Inside our own group, so that its limits still hold.
+    own = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
+    controller, limit = ("memory", "memory.limit_in_bytes") if "memory" in own else ("", "memory.max")
+    group = Path("/sys/fs/cgroup", controller, own[controller].lstrip("/"), f"keyfold-perf-{os.getpid()}")
+    start: Command = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', group]
     try:
         group.mkdir()
+        (group / limit).write_text(str(BOUND_BYTES))
     except OSError as error:
         print(f"warning: running without a cap, since no cgroup can be made: {error}", file=sys.stderr)
-        yield []
-        return
+        start = []
     try:
-        (group / ("memory.max" if is_unified else "memory.limit_in_bytes")).write_text(str(BOUND_BYTES))
-        yield ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', group]
+        yield start
     finally:
-        group.rmdir()
+        if group.exists():
+            group.rmdir()
 
 
 def bounded(*flags: str | int | Path) -> tuple[dict[str, Any], str]:
@@ -59,7 +61,9 @@ def bounded(*flags: str | int | Path) -> tuple[dict[str, Any], str]:
 def peak(work: str, report: dict[str, Any], cap: str) -> Result:
     resident = report["peak_resident_bytes"]
     figure = f"{resident / 1e9:.2f} GB, in {report['seconds']:.0f} s"
-    return Result(f"Peak memory, {work}, `--memory 1G`, {cap}", "", figure, "", "", verdict("1.25 GB", resident <= BOUND_BYTES))
+    return Result(
+        f"Peak memory, {work}, `--memory 1G`, {cap}", "", figure, "", "", verdict("1.25 GB", resident <= BOUND_BYTES)
+    )
 
 
 def joined_rows(_runs: int) -> Iterator[Result]:

@@ -10,6 +10,9 @@
 
 namespace keyfold {
 
+// For what may be on disk.
+inline constexpr std::size_t kStoreLead = 4;
+
 template <class Item>
 class LookAhead {
  public:

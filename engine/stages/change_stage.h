@@ -43,7 +43,12 @@ class ChangeStage : public Stage {
 
   // For a StateMap by match value.
   template <class Groups>
-  static void prefetch_groups(const Groups& groups, LookAhead<Change> ahead) {
+  void prefetch_groups(const Groups& groups, LookAhead<Change> ahead) const {
+    if (groups.has_uncached()) [[unlikely]] {
+      ahead.by(kStoreLead, [&](const Change& change) {
+        groups.prefetch_stored(change.row.part(plan_.inputs[change.input].match), change.match_hash);
+      });
+    }
     ahead.by(3, [&](const Change& change) { groups.prefetch_slot(change.match_hash); });
     ahead.by(2, [&](const Change& change) {
       groups.prefetch_record(change.match_hash);

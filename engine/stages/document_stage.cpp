@@ -30,6 +30,8 @@ DocumentStage::DocumentStage(const ShardContext& context, std::uint32_t index)
 }
 
 void DocumentStage::prefetch(LookAhead<Change> ahead) const {
+  if (context_.store.is_spilled()) [[unlikely]]
+    return ahead.by(kStoreLead, [this](const Change& change) { documents_.prefetch_stored(change.id.number); });
   ahead.by(2, [this](const Change& change) { documents_.prefetch_record(change.id.number); });
   ahead.by(1, [this](const Change& change) {
     change.row.prefetch();

@@ -31,6 +31,13 @@ DocumentStore::Document& DocumentStore::fetch(std::uint32_t number) {
   return document;
 }
 
+void DocumentStore::prefetch_stored(std::uint32_t number) const {
+  if (number >= stored_size_ || slots_.contains(number)) return;
+  std::string own_key;
+  append_big_endian(own_key, number);
+  store_.prefetch(std::string_view(key_).substr(0, kStorePrefixBytes), own_key);
+}
+
 DocumentStore::Document& DocumentStore::add_slot() {
   if (slot_count_ % kPageRecords == 0) pages_.emplace_back(kPageRecords * record_bytes_);
   auto* const document = new (record(slot_count_++)) Document;

@@ -67,6 +67,8 @@ class DocumentStore {
     for (const Row& row : fragments(in_slot(number))) row.prefetch();
   }
 
+  void prefetch_stored(std::uint32_t number) const;
+
   void mark_dirty(std::uint32_t number, Document& document) {
     if (!std::exchange(document.is_dirty, true)) dirty_.push_back(number);
   }

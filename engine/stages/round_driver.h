@@ -247,6 +247,8 @@ class RoundDriver {
       prefetch_line(chunk.key_of(op).data());
     });
     ahead.by(2, [&](const Op& op) { keys.prefetch_record(op.key_hash); });
+    if (keys.has_uncached()) [[unlikely]]
+      ahead.by(kStoreLead, [&](const Op& op) { keys.prefetch_stored(chunk.key_of(op), op.key_hash); });
     table.prefetch(ahead, chunk);
   }
 

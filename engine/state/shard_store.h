@@ -45,6 +45,9 @@ class ShardStore {
 
   // See Store.
   [[nodiscard]] bool get(std::string_view key, std::string& value) { return store_.get(key, value); }
+  void prefetch(std::string_view prefix, std::string_view key) {
+    store_.prefetch(prefetched_.assign(prefix).append(key));
+  }
   void put(std::string_view key, std::string_view value);
   void put_sorted(std::size_t count, const std::function<void(const Store::Put&)>& write);
   void scan(std::string_view first, std::string_view end, Store::Direction direction, const Store::Visit& visit) {
@@ -79,6 +82,7 @@ class ShardStore {
   std::uint64_t change_count_ = 0;
   std::uint64_t written_count_ = 0;
   std::uint64_t written_bytes_ = 0;
+  std::string prefetched_;
   ByteBuffer log_;  // What was put since the last checkpoint.
 };
 

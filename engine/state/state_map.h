@@ -87,6 +87,11 @@ class StateMap : private KeyMap<Entry> {
     uncached_count_ = 0;
   }
 
+  [[nodiscard]] bool has_uncached() const { return uncached_count_ > 0; }
+  void prefetch_stored(std::string_view wanted, std::uint64_t hash) const {
+    if (guess(hash) == Arena::kNone) store_.prefetch(prefix_, wanted);
+  }
+
   // The next checkpoint must save this entry.
   void mark_dirty(Ref ref) {
     if (store_.is_spilled() || (codec_.saved != nullptr && codec_.saved->is_on())) list_dirty(ref);

@@ -9,6 +9,7 @@
 #include <atomic>
 
 #include "io/errors.h"
+#include "io/state/prefetcher.h"
 #include "io/state/rocks_options.h"
 #include "io/state/scratch_folder.h"
 
@@ -57,6 +58,8 @@ class RocksStore final : public WorkingStore {
     if (!status.IsNotFound()) require(status);
     return status.ok();
   }
+
+  void prefetch(std::string_view key) override { prefetcher_.ask(key); }
 
   void put(std::string_view key, std::string_view value) override {
     require(value.empty() ? database().Delete(write_options_, key) : database().Put(write_options_, key, value));
@@ -166,6 +169,11 @@ class RocksStore final : public WorkingStore {
   std::string path_;
   std::unique_ptr<rocksdb::Options> options_;
   std::unique_ptr<rocksdb::DB> database_;
+  // The worker's own read reports any failure.
+  Prefetcher prefetcher_{[this](const std::string& key) {
+    rocksdb::PinnableSlice value;
+    if (is_open_) std::ignore = database_->Get(read_options_, database_->DefaultColumnFamily(), key, &value).ok();
+  }};
 };
 
 }  // namespace

@@ -50,7 +50,10 @@ def test_other_topics_flow_while_a_table_is_read(postgres, broker, topic, start,
     try:
 
         def has_flowed():
-            return "withheld" in (shown := keyfold("state", "state").stdout) and int(shown.split("steps: ")[1].split()[0]) > 50
+            return (
+                "withheld" in (shown := keyfold("state", "state").stdout)
+                and int(shown.split("steps: ")[1].split()[0]) > 50
+            )
 
         running.wait_until(has_flowed)
         if is_killed:
@@ -95,7 +98,9 @@ def test_column_grants_and_a_column_list_are_enough(postgres):
                      CREATE PUBLICATION ours FOR TABLE t{columns}""")
 
     def pipeline(table):
-        text = Path(postgres.pipeline(feed("t").replace("[[view]]", f"{table}\n[[view]]"), 'publication = "ours"')).read_text()
+        text = Path(
+            postgres.pipeline(feed("t").replace("[[view]]", f"{table}\n[[view]]"), 'publication = "ours"')
+        ).read_text()
         Path("p.toml").write_text(text.replace(postgres.address, f"{postgres.address} user={role} password=sesame"))
         return "p.toml"
 
