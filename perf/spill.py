@@ -103,7 +103,8 @@ def postgres_steps(_runs: int) -> Iterator[Result]:
             f'[[source]]\npostgres = "{address}"\n[table.t]\n[[view]]\ntopic = "t"\nfrom = "t"\n'
         )
         statements = {
-            "a PostgreSQL snapshot": f"""CREATE TABLE t AS SELECT id, 0 AS n, md5(id::text) FROM generate_series(1, {count}) id;
+            "a PostgreSQL snapshot": f"""CREATE TABLE t AS SELECT id, 0 AS n, md5(id::text)
+                                         FROM generate_series(1, {count}) id;
                                          ALTER TABLE t ADD PRIMARY KEY (id)""",
             "a PostgreSQL transaction": "UPDATE t SET n = 1",
         }

@@ -93,7 +93,8 @@ PipelineSummary::View summarize_view(const ViewConfig& view, const InputPlan& in
 // One list of fields serves both ways.
 template <class Codec>
 void transfer_summary(Codec& codec, auto& summary) {
-  codec.each(summary.sources, [&](auto& source) { codec(source.name, source.kind, source.settings); });
+  codec.each(summary.sources,
+             [&](auto& source) { codec(source.name, source.kind, source.settings, source.owed_positions); });
   codec.each(summary.tables, [&](auto& table) {
     codec(table.name, table.settings, table.holders, table.topics, table.is_feed, table.has_rows, table.keeps_original,
           table.masks_hidden, table.has_keep, table.listed, table.needed, table.where, table.where_not,
@@ -150,6 +151,10 @@ PipelineSummary summarize(const Pipeline& pipeline, const RunOptions& options, c
   for (const ViewConfig& view : pipeline.views)
     summary.views.push_back(summarize_view(view, inputs, summary.views.size()));
   return summary;
+}
+
+void forget_owed_positions(PipelineSummary& summary) {
+  for (PipelineSummary::Source& source : summary.sources) source.owed_positions.clear();
 }
 
 std::string encode_summary(const PipelineSummary& summary) {

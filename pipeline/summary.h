@@ -14,6 +14,8 @@ struct PipelineSummary {
     std::string name;
     std::string kind;
     SettingValues settings;
+    // Where it had been before the migrations that have not yet caught up. It must still hold all up to there.
+    std::vector<std::string> owed_positions{};
   };
   struct Table {
     [[nodiscard]] bool stores(const std::string& field) const;
@@ -46,6 +48,7 @@ struct PipelineSummary {
 };
 
 [[nodiscard]] PipelineSummary summarize(const Pipeline& pipeline, const RunOptions& options, const InputPlan& inputs);
+void forget_owed_positions(PipelineSummary& summary);
 [[nodiscard]] std::string encode_summary(const PipelineSummary& summary);
 [[nodiscard]] PipelineSummary decode_summary(std::string_view bytes);
 

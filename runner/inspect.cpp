@@ -4,6 +4,7 @@
 
 #include "io/errors.h"
 #include "io/kafka/progress_topic.h"
+#include "io/log.h"
 #include "io/state/disk_storage.h"
 #include "pipeline/settings/parsing.h"
 #include "runner/destination.h"
@@ -56,11 +57,16 @@ Inspection describe_migration(const Pipeline& pipeline, const RunOptions& option
   const SavedState saved(*storage, look_patiently(*storage, [&] { return require_latest(*storage); }), pipeline,
                          options, inputs);
   const Migration* migration = saved.migration();
-  if (migration == nullptr || migration->differences.empty())
+  const bool lacks_brokers = std::ranges::any_of(
+      inputs.sources, [](const SourcePlan& source) { return !source.topics.empty() && source.kafka.brokers.empty(); });
+  if (lacks_brokers) log(LogLevel::kWarning, "without --brokers, what the sources still hold is not checked");
+  const OpenSources opened = lacks_brokers ? OpenSources() : open_sources(inputs, options);
+  if (migration == nullptr || migration->differences.empty()) {
+    saved.resume(opened.sources, true);
     return {fmt::format("state {}: of this pipeline, so there is nothing to migrate\n", storage->path())};
-  std::vector<std::string> refusals = migration->refusals;
-  if (std::ranges::any_of(migration->sources, &Migration::Source::must_hold_all))
-    refusals = saved.list_refusals(open_sources(inputs, options).sources);
+  }
+  const std::vector<std::string> refusals = saved.list_refusals(opened.sources);
+  if (refusals.empty()) saved.resume(opened.sources, true);
   std::string text = fmt::format("state {}: of another pipeline\n", storage->path());
   for (const std::string& difference : migration->differences) text += fmt::format("  {}\n", difference);
   text += "with --migrate:\n";

@@ -21,6 +21,10 @@ SavedState::SavedState(const Storage& storage, SavedCheckpoint checkpoint, const
   if (checkpoint_.format == 1) migration_ = plan_conversion(checkpoint_.manifest, summarize(pipeline, options, inputs));
   if (!is_same) migration_ = plan_migration(checkpoint_.manifest, summarize(pipeline, options, inputs), inputs);
   manifest_ = migration_ ? migration_->manifest : checkpoint_.manifest;
+  summary_ = decode_summary(manifest_.summary);
+  if (migration_ || !manifest_.timeline.withheld_views.empty()) return;
+  forget_owed_positions(summary_);
+  manifest_.summary = encode_summary(summary_);
 }
 
 void SavedState::require_migration_allowed() const {
@@ -40,29 +44,38 @@ void SavedState::check_topics(const OutputTopics& topics) try {
 }
 
 std::vector<std::string> SavedState::list_refusals(Sources sources) const {
-  if (!migration_) return {};
-  std::vector<std::string> refusals = migration_->refusals;
+  std::vector<std::string> refusals = migration_ ? migration_->refusals : std::vector<std::string>();
   for (std::size_t number = 0; number < sources.size(); ++number) {
-    const Migration::Source& moved = migration_->sources[number];
     const bool is_of_topics = !inputs_.sources[number].topics.empty();
-    if (!moved.must_hold_all || (is_of_topics && options_.skips_expired)) continue;
+    if (is_of_topics && options_.skips_expired) continue;
     const Manifest::SourceEntry& entry = manifest_.sources[number];
-    const std::string loss = sources[number]->describe_partial_loss(moved.old_position, entry.position.bytes);
-    if (loss.empty()) continue;
-    refusals.push_back(fmt::format("source {} no longer holds everything: {}{}", entry.name, loss,
-                                   is_of_topics ? " (--skip-expired goes on without that)" : ""));
+    for (const std::string& owed : summary_.sources.at(number).owed_positions) {
+      const std::string loss = sources[number]->describe_partial_loss(owed, entry.position.bytes);
+      if (loss.empty()) continue;
+      refusals.push_back(fmt::format("source {} no longer holds everything: {}{}", entry.name, loss,
+                                     is_of_topics ? " (--skip-expired goes on without that)" : ""));
+      break;
+    }
   }
   return refusals;
 }
 
-void SavedState::resume(Sources sources) const {
-  if (const std::vector<std::string> refusals = list_refusals(sources); migration_ && !refusals.empty()) {
+void SavedState::resume(Sources sources, bool is_trial) const {
+  const std::vector<std::string> refusals = list_refusals(sources);
+  if (migration_ && !refusals.empty()) {
     throw RefusedState(fmt::format("not migrating, because {}. The migration would be: {}",
                                    fmt::join(refusals, "; and "), fmt::join(migration_->actions, "; ")),
                        "Change the pipeline back");
   }
-  for (std::size_t number = 0; number < sources.size(); ++number) {
-    if (migration_ && migration_->sources[number].starts_afresh) {
+  if (!refusals.empty()) {
+    throw RefusedState(
+        fmt::format("a migration has still to read its input again, but {}", fmt::join(refusals, "; and ")),
+        "Put that input back");
+  }
+  for (std::uint32_t number = 0; number < sources.size(); ++number) {
+    // A running instance may have taken a slot past this checkpoint by now.
+    if (is_trial && inputs_.sources[number].database) continue;
+    if (migration_ && migration_->fresh_sources.contains(number)) {
       sources[number]->start_afresh();
     } else {
       sources[number]->resume(manifest_.sources[number].position.bytes);

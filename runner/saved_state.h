@@ -16,11 +16,11 @@ class SavedState {
              const InputPlan& inputs);
   void require_migration_allowed() const;
   void check_topics(const OutputTopics& topics);
-  void resume(Sources sources) const;
+  void resume(Sources sources, bool is_trial = false) const;
 
   // Null if the state is taken as it is.
   [[nodiscard]] const Migration* migration() const { return migration_ ? &*migration_ : nullptr; }
-  // Why the migration cannot be done, with what the sources now hold.
+  // Why a migration cannot be done or finished, with what the sources now hold.
   [[nodiscard]] std::vector<std::string> list_refusals(Sources sources) const;
 
   // `is_ahead` is the progress record's.
@@ -37,7 +37,8 @@ class SavedState {
   const RunOptions& options_;
   const InputPlan& inputs_;
   std::optional<Migration> migration_;
-  Manifest manifest_;  // As the run goes on from it.
+  Manifest manifest_;        // As the run goes on from it.
+  PipelineSummary summary_;  // That manifest's.
   std::vector<std::string> shared_topics_;
 };
 

@@ -139,6 +139,7 @@ void Sequencer::conclude(InputEvent& event, bool is_halted, Round& round) {
 
 void Sequencer::update_withheld(Round& round) {
   std::vector<bool> withheld;
+  withheld.reserve(run_.plan.views.size());
   for (std::uint32_t view = 0; view < run_.plan.views.size(); ++view) {
     withheld.push_back(timeline_.withheld_views.contains(view) ||
                        std::ranges::any_of(timeline_.loading_tables,

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <deque>
+#include <set>
 
 #include "io/bytes/head_start.h"
 
@@ -48,10 +49,17 @@ bool FileSource::may_come_late(const std::string& path) const {
   return context.takes_any_order() && !has_reset_event(path, context.decode.events);
 }
 
-std::string FileSource::describe_loss(std::string_view old_position) {
+std::string FileSource::describe_loss(std::string_view old_position) { return describe_partial_loss(old_position, {}); }
+
+std::string FileSource::describe_partial_loss(std::string_view old_position, std::string_view kept) {
   const FileLedger ledger = decode_ledger(old_position);
   if (ledger.empty()) return {};
-  const std::vector<std::string> lost = find_lost_files(paths_, ledger, is_live());
+  std::vector<std::string> lost = find_lost_files(paths_, ledger, is_live());
+  std::set<std::string> finished;
+  for (const FileMark& mark : decode_ledger(kept)) {
+    if (mark.is_finished) finished.insert({mark.path, mark.first_path});
+  }
+  std::erase_if(lost, [&finished](const std::string& path) { return finished.contains(path); });
   // The last snapshot replaces all before it.
   if (lost.empty() || (files_.text.context.decode.snapshots && lost.back() != ledger.back().path)) return {};
   if (lost.size() == 1) return fmt::format("what was read from {} is gone", lost.front());

@@ -131,4 +131,13 @@ PublicationOwner publication_owner(PgConnection& connection, const std::string& 
   return comment->starts_with(kOwnComment) ? PublicationOwner::kKeyfold : PublicationOwner::kUser;
 }
 
+bool is_left_out(PgConnection& connection, const std::string& publication, const PgTable& table,
+                 const std::string& column) {
+  return connection.value(R"(
+      SELECT count(*) FROM pg_publication_tables t JOIN pg_attribute a
+        ON a.attrelid = format('%I.%I', schemaname, tablename)::regclass AND a.attname = $4
+      WHERE pubname = $1 AND schemaname = $2 AND tablename = $3 AND NOT to_jsonb(t) -> 'attnames' ? a.attname)",
+                          {publication, table.schema, table.name, column}) != "0";
+}
+
 }  // namespace keyfold

@@ -20,4 +20,8 @@ void note_created_slot(PgConnection& connection, const std::string& publication,
 enum class PublicationOwner : std::uint8_t { kNobody, kKeyfold, kUser };
 [[nodiscard]] PublicationOwner publication_owner(PgConnection& connection, const std::string& name);
 
+// Whether the table has the column, and the publication's column list does not.
+[[nodiscard]] bool is_left_out(PgConnection& connection, const std::string& publication, const PgTable& table,
+                               const std::string& column);
+
 }  // namespace keyfold

@@ -154,7 +154,7 @@ void PgSession::check_tables(const std::vector<PgTable>& tables) {
   }
 }
 
-void PgSession::check_columns(const PgRelation& relation) const {
+void PgSession::check_columns(const PgRelation& relation) {
   const auto require = [&relation](const std::string& name) {
     if (std::ranges::count(relation.columns, name, &PgColumn::name) == 0)
       throw PgUnusableChange(fmt::format("a change to {} lacks the column '{}'", relation.sql_name, name));
@@ -164,7 +164,12 @@ void PgSession::check_columns(const PgRelation& relation) const {
   }
   if (const auto known = cursor_.shapes.find(relation.table); known != cursor_.shapes.end()) {
     for (const std::string& name : known->second.named_columns) {
-      if (context_.tables[relation.table].stores(name)) require(name);
+      // A dropped column that has another name now would be sent.
+      const PgTable* table = database_.find_table(relation.table);
+      const bool may_lack_it = relation.find_column(name) == nullptr && table != nullptr &&
+                               !context_.tables[relation.table].stores(name) &&
+                               is_left_out(sql_, database_.settings.publication, *table, name);
+      if (!may_lack_it) require(name);
     }
   }
   if (const std::string conflict = database_.explain_query_conflict(relation); !conflict.empty())

@@ -57,7 +57,7 @@ class PgSession {
   void start_stream();
   void check_history(Lsn confirmed);
   void check_tables(const std::vector<PgTable>& tables);
-  void check_columns(const PgRelation& relation) const;
+  void check_columns(const PgRelation& relation);
   void publish(const std::vector<PgTable>& tables);
   [[nodiscard]] std::optional<PgSlot> find_idle_slot();
   // Through a slot that is dropped at once.

@@ -19,6 +19,8 @@ class Migrator {
 
   Migration plan() && {
     migration_.differences = list_differences(before_, after_);
+    if (saved_.timeline.withheld_views.empty()) forget_owed_positions(before_);
+    follow_renamed_sources();
     match_sources();
     find_lacking_tables();
     // Each round may empty more tables, which other sources must then read again too.
@@ -40,6 +42,8 @@ class Migrator {
   struct SourceState {
     std::optional<std::uint32_t> old{};  // Nothing if it starts afresh.
     std::string position{};
+    bool must_hold_all = false;  // That its position does not cover.
+    std::string old_position{};
   };
 
   void read_again(std::uint32_t old_table, const std::string& cause) {
@@ -51,20 +55,47 @@ class Migrator {
     return saved_.timeline.sources.at(old_source);
   }
 
+  // Otherwise a new name would be enough to lose the rows of input that is gone.
+  void follow_renamed_sources() {
+    for (std::uint32_t old = 0; old < before_.sources.size(); ++old) {
+      PipelineSummary::Source& source = before_.sources[old];
+      for (std::uint32_t number = 0; number < after_.sources.size() && !find_named(after_.sources, source.name);
+           ++number) {
+        const PipelineSummary::Source& successor = after_.sources[number];
+        const auto is_fed = [&](std::uint32_t old_table) {
+          const std::optional<std::uint32_t> table = find_named(after_.tables, before_.tables.at(old_table).name);
+          return table && inputs_.sources[number].may_feed(*table);
+        };
+        if (successor.kind != source.kind || find_named(before_.sources, successor.name) ||
+            std::ranges::none_of(memory_of(old).fed_tables, is_fed))
+          continue;
+        migration_.actions.push_back(
+            fmt::format("source {} takes the place of source {}", successor.name, source.name));
+        for (PipelineSummary::Table& table : before_.tables)
+          std::ranges::replace(table.holders, source.name, successor.name);
+        source.name = successor.name;
+        renamed_.insert(old);
+      }
+    }
+  }
+
   void match_sources() {
     sources_.resize(after_.sources.size());
-    migration_.sources.resize(after_.sources.size());
     for (std::uint32_t old = 0; old < before_.sources.size(); ++old) {
       const PipelineSummary::Source& source = before_.sources[old];
       const std::optional<std::uint32_t> number = find_named(after_.sources, source.name);
       const bool is_same_kind = number && after_.sources[*number].kind == source.kind;
-      const bool is_same = is_same_kind && after_.sources[*number].settings == source.settings;
-      if (is_same_kind) migration_.sources[*number].old_position = saved_.sources.at(old).position.bytes;
+      const bool is_same = is_same_kind && after_.sources[*number].settings == source.settings &&
+                           (!renamed_.contains(old) || inputs_.sources[*number].database);
       // A slot goes on, whatever tables are read from it.
       if (is_same || (is_same_kind && inputs_.sources[*number].database))
         sources_[*number] = {old, saved_.sources.at(old).position.bytes};
+      if (is_same_kind) {
+        sources_[*number].old_position = saved_.sources.at(old).position.bytes;
+        sources_[*number].must_hold_all = !sources_[*number].old;
+        after_.sources[*number].owed_positions = source.owed_positions;
+      }
       if (is_same) continue;
-      if (is_same_kind && !sources_[*number].old) migration_.sources[*number].must_hold_all = true;
       for (const std::uint32_t table : memory_of(old).fed_tables) {
         if (!number || !sources_[*number].old || !still_feeds(*number, table))
           read_again(table, fmt::format("source {} {}", source.name, number ? "has changed" : "is removed"));
@@ -90,9 +121,9 @@ class Migrator {
         read_again(*old, cause);
       if (std::ranges::count(changed_settings(old_table.settings, table.settings), "types") == 0) continue;
       for (std::size_t source = 0; source < sources_.size(); ++source) {
-        const auto& [old_source, position] = sources_[source];
+        const std::optional<std::uint32_t> old_source = sources_[source].old;
         if (old_source && memory_of(*old_source).fed_tables.contains(*old) &&
-            has_typed_rows(inputs_.sources[source], position))
+            has_typed_rows(inputs_.sources[source], sources_[source].position))
           read_again(*old, "its types have changed");
       }
     }
@@ -123,11 +154,12 @@ class Migrator {
     }
     const bool wants_more = wants_ignored(number, memory);
     const bool is_needed = !lost.empty() || wants_more;
-    migration_.sources[number].must_hold_all = migration_.sources[number].must_hold_all || is_needed;
+    state.must_hold_all = state.must_hold_all || is_needed;
     OldTables fed;
     if (is_needed && !can_rewind_by_topic(source, state.position, memory)) {
       fed = memory.fed_tables;
-      state = {};
+      state.old.reset();
+      state.position.clear();
     } else if (!source.topics.empty()) {
       fed = rewind_topics(source, state.position, lost, wants_more);
     }
@@ -166,18 +198,17 @@ class Migrator {
     manifest.timeline.sources.clear();
     for (std::uint32_t number = 0; number < sources_.size(); ++number) {
       const SourcePlan& source = inputs_.sources[number];
-      auto& [old, position] = sources_[number];
+      auto& [old, position, must_hold_all, old_position] = sources_[number];
       if (old && source.database) position = renumber_shapes(*source.database, position, migration_.moves, altered_);
       if (old && !source.topics.empty()) position = renumber_topics(position, migration_.moves);
       manifest.sources.push_back({source.name, {position, ""}});
       manifest.timeline.sources.push_back(old ? renumbered(memory_of(*old)) : SourceMemory());
-      Migration::Source& moved = migration_.sources[number];
-      moved.starts_afresh = !old;
+      if (!old) migration_.fresh_sources.insert(number);
       // A topic that is read for the first time may have lost records too.
       for (std::uint32_t table = 0; table < after_.tables.size() && !source.topics.empty(); ++table)
-        moved.must_hold_all =
-            moved.must_hold_all || (source.may_feed(table) && read_again_.contains(after_.tables[table].name));
-      if (moved.must_hold_all && (source.url || source.make_custom || source.reads_a_pipe()))
+        must_hold_all = must_hold_all || (source.may_feed(table) && read_again_.contains(after_.tables[table].name));
+      if (must_hold_all) after_.sources[number].owed_positions.push_back(old_position);
+      if (must_hold_all && (source.url || source.make_custom || source.reads_a_pipe()))
         migration_.refusals.push_back(
             fmt::format("source {} would have to be read again, and keeps no history", source.name));
     }
@@ -250,11 +281,12 @@ class Migrator {
   }
 
   const Manifest& saved_;
-  const PipelineSummary before_;
+  PipelineSummary before_;
   PipelineSummary after_;
   const InputPlan& inputs_;
   Migration migration_;
   std::vector<SourceState> sources_;
+  std::set<std::uint32_t> renamed_;                // By their old numbers.
   std::map<std::string, std::string> read_again_;  // The cause, by table.
   std::set<std::uint32_t> altered_;                // Tables that a database will send again by itself.
 };
@@ -268,7 +300,7 @@ Migration plan_migration(const Manifest& saved, PipelineSummary summary, const I
 // That format has neither a feed's rows, nor the hidden fields that a row's parts were made of. It does not say what
 // its sources have fed or left out.
 Migration plan_conversion(const Manifest& saved, PipelineSummary summary) {
-  Migration conversion{.manifest = saved, .sources = std::vector<Migration::Source>(summary.sources.size())};
+  Migration conversion{.manifest = saved};
   std::set<std::string> tables;
   for (std::uint32_t number = 0; number < summary.tables.size(); ++number) {
     PipelineSummary::Table& table = summary.tables[number];

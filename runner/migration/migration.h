@@ -15,11 +15,6 @@
 namespace keyfold {
 
 struct Migration {
-  struct Source {
-    bool starts_afresh = false;
-    bool must_hold_all = false;  // That its position does not cover.
-    std::string old_position{};
-  };
   struct NewView {
     std::uint32_t view;
     bool was_ours;  // An earlier view of this pipeline left the topic.
@@ -32,7 +27,7 @@ struct Migration {
 
   Manifest manifest{};  // A new view's topic has no mark yet.
   StateMoves moves{};
-  std::vector<Source> sources{};
+  std::set<std::uint32_t> fresh_sources{};  // They have no position.
   std::vector<NewView> new_views{};
 };
 

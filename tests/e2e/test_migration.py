@@ -98,6 +98,34 @@ def test_what_a_topic_cannot_change_to_is_refused(write):
     assert "give it another topic" in run(pipeline(view='envelope = "diff"'), "--migrate", status=1).stderr
 
 
+def test_a_renamed_source_must_still_hold_its_input(write):
+    write("in/1", lines(ROWS[0]))
+    write("in/2", lines(ROWS[1]))
+    run(pipeline())
+    renamed = pipeline(source='table = "t"\nname = "mine"')
+    Path("in/1").rename("away")
+    assert "in/1 is gone" in run(renamed, "--migrate", status=1).stderr
+    Path("away").rename("in/1")
+    assert run(renamed, "--migrate").records == []
+
+
+def test_a_migration_that_has_not_caught_up_still_needs_its_input(write):
+    write("in/1", lines(ROWS[0]))
+    write("in/3", lines(ROWS[1]))
+    run(pipeline('drop = "kind"'))
+    write("in/2", "{oops}\n")
+    assert run(pipeline(), "--migrate", status=3).records == []
+    Path("in/2").unlink()
+    Path("in/3").rename("away")
+    assert "in/3 is gone" in run("p.toml", status=1).stderr
+    assert "in/3 is gone" in keyfold("check", "p.toml", *STATE, status=1).stderr
+    assert "in/3 is gone" in run(pipeline('drop = "name"'), "--migrate", status=1).stderr
+    Path("away").rename("in/3")
+    assert values(run(pipeline())) == ROWS
+    Path("in/3").unlink()
+    assert run("p.toml").records == []
+
+
 def test_a_pipe_cannot_be_read_again():
     keyfold("feed", "-", "--drop", "kind", *STATE, stdin=lines(*ROWS))
     assert "keeps no history" in keyfold("feed", "-", *STATE, "--migrate", status=1).stderr

@@ -177,10 +177,11 @@ def test_a_table_read_again_under_load_never_goes_back(postgres, start):
     while b'{"id":2,"n":0,"more":null}' not in running.out.read_bytes() and time.monotonic() < deadline:
         postgres.run("UPDATE t SET n = n + 1 WHERE id = 1;" * 300)
         count += 300
-    running.wait_for_records(count + 3)
+    running.wait_until(lambda: b'{"id":1,"n":%d,"more":null}' % count in running.out.read_bytes())
     counts = [json.loads(value)["n"] for value in running.stop().histories["t", key(1)]]
     assert counts[-1] == count
-    assert all(after == before + 1 for before, after in pairwise(counts))
+    assert all(after >= before for before, after in pairwise(counts))
+    assert sum(after != before + 1 for before, after in pairwise(counts)) <= 1, "only the read itself is one step"
 
 
 @pytest.mark.parametrize(

@@ -50,12 +50,12 @@ def test_tables_that_cannot_be_followed(postgres, setup, settings, problem, fix)
     [
         ("", "lacks tables", None),
         ("FOR TABLE t WITH (publish = 'insert')", "leaves out some changes", None),
-        ("FOR TABLE t WHERE (id > 1)", "has a row filter or column list", "ALTER PUBLICATION theirs SET TABLE t"),
-        ("FOR TABLE t (id)", "has a row filter or column list", "ALTER PUBLICATION theirs SET TABLE t"),
+        ("FOR TABLE t WHERE (id > 1)", "has a row filter", "ALTER PUBLICATION theirs SET TABLE t"),
+        ("FOR TABLE t (id)", "column list of publication theirs lacks", "ALTER PUBLICATION theirs SET TABLE t"),
     ],
 )
 def test_a_named_publication_is_checked_and_never_changed(postgres, publication, problem, fix):
-    if "row filter" in problem and postgres.major_version() < 15:
+    if fix and postgres.major_version() < 15:
         pytest.skip("this server's publications are always of whole tables")
     postgres.run(f"{TABLE} CREATE PUBLICATION theirs {publication}")
     postgres.pipeline(ONE_TABLE, 'publication = "theirs"')

@@ -269,12 +269,12 @@ def test_a_change_to_what_a_query_reads_stops_the_run(postgres, start, columns, 
     running.wait_until(postgres.is_streaming)
     postgres.run(change)
     stopped = running.wait(status=1)
-    assert f"column '{column}' of public.t" in stopped.stderr and "--rebuild" in stopped.stderr
+    assert f"column '{column}' of public.t" in stopped.stderr and "--migrate" in stopped.stderr
     assert len(stopped.records) == 1
     if "DROP" not in change:
-        assert "--rebuild" in keyfold(*RUN, status=1).stderr
+        assert "--migrate" in keyfold(*RUN, status=1).stderr
         now = postgres.run(f"SELECT to_json(r) FROM (SELECT {columns} FROM t) r")
-        assert by_key(keyfold(*RUN, "--rebuild")) == {'{"id":1}': [now]}
+        assert by_key(keyfold(*RUN, "--migrate")) == {'{"id":1}': [now]}
 
 
 def test_a_change_to_other_columns_does_not(postgres, start):

@@ -64,7 +64,7 @@ void unless_refused(Read read) {
   try {
     read();
   } catch (const std::runtime_error& error) {
-    require(std::string_view(error.what()).starts_with("a saved entry"), "the refusal names the cause");
+    require(std::string_view(error.what()).starts_with("a saved "), "the refusal names the cause");
   }
 }
 

@@ -35,7 +35,7 @@ void* run_thread(void* boxed) {
 extern "C" {
 
 // The library's own atomics are not instrumented, so its own memory accesses cannot be judged.
-const char* __tsan_default_suppressions() { return "called_from_lib:librdkafka.so\n"; }
+const char* __tsan_default_suppressions() { return "called_from_lib:librdkafka.so\ncalled_from_lib:librocksdb.so\n"; }
 
 int thrd_create(thrd_t* thread, thrd_start_t function, void* argument) {
   return status_of(pthread_create(thread, nullptr, run_thread, new ThreadStart{function, argument}));
