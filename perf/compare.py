@@ -17,6 +17,7 @@ import release
 import report
 import scaling
 import spill
+import spilled_updates
 import state
 import topics
 import versions
@@ -47,6 +48,7 @@ COMPARISONS: dict[str, Callable[[int], Iterator[report.Result]]] = {
     "restore": state.restore,
     "folder": state.folder_size,
     "spill": spill.joined_rows,
+    "updates": spilled_updates.against_kafka_streams,
     "steps": spill.postgres_steps,
     "pauses": spill.pauses,
     "latency": live.latency,

@@ -1,6 +1,6 @@
 """Flink SQL and Kafka Streams. Needs a JDK and Maven.
 
-Each is a JVM that runs one job for each line that it reads, and prints the seconds.
+Each but the one on RocksDB is a JVM that runs one job for each line that it reads, and prints the seconds.
 """
 
 import os
@@ -16,6 +16,7 @@ from string import Template
 from measure import ROOT, WORK, Command, run
 
 CACHE = Path(os.environ.get("CACHE") or Path.home() / ".cache/keyfold")
+QUIET = "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"
 JVM_FLAGS = (
     "-XX:+UseParallelGC",
     "-Xms6g",
@@ -23,13 +24,13 @@ JVM_FLAGS = (
     "-Xmn4g",
     "-XX:+AlwaysPreTouch",
     "-XX:+UseTransparentHugePages",
-    "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
+    QUIET,
 )
 
 
-def _made_once(name: str, source: Path, make: Callable[[Path], object]) -> Path:
-    """A folder in the cache, made again only when its source changes."""
-    folder = CACHE / f"{name}-{zlib.crc32(source.read_bytes())}"
+def _made_once(name: str, sources: list[Path], make: Callable[[Path], object]) -> Path:
+    """A folder in the cache, made again only when its sources change."""
+    folder = CACHE / f"{name}-{zlib.crc32(b''.join(map(Path.read_bytes, sources)))}"
     if not folder.exists():
         partial = folder.with_suffix(f".{os.getpid()}")
         partial.mkdir(parents=True)
@@ -41,21 +42,24 @@ def _made_once(name: str, source: Path, make: Callable[[Path], object]) -> Path:
     return folder
 
 
-def _class_path(name: str, main_class: str) -> str:
-    pom, source = (ROOT / "perf/peers" / name / file for file in ("pom.xml", f"{main_class}.java"))
+def _class_path(name: str) -> str:
+    pom = ROOT / "perf/peers" / name / "pom.xml"
+    sources = sorted(pom.parent.glob("*.java"))
 
     def fetch(folder: Path) -> None:
         goal = ["dependency:copy-dependencies", "-DoutputDirectory=."]
         subprocess.run(["mvn", "-q", "-B", "-f", shutil.copy(pom, folder), *goal], stdout=sys.stderr, check=True)
 
-    jars = _made_once(f"{name}-peer", pom, fetch)
-    classes = _made_once(f"{jars.name}/classes", source, lambda to: run(["javac", "-cp", jars / "*", "-d", to, source]))
+    jars = _made_once(f"{name}-peer", [pom], fetch)
+    classes = _made_once(
+        f"{jars.name}/classes", sources, lambda to: run(["javac", "-cp", jars / "*", "-d", to, *sources])
+    )
     return f"{classes}:{jars}/*"
 
 
 @contextmanager
 def _jvm(name: str, main_class: str, *arguments: str) -> Iterator[Callable[[str], float]]:
-    command: Command = ["java", *JVM_FLAGS, "-cp", _class_path(name, main_class), main_class, *arguments]
+    command: Command = ["java", *JVM_FLAGS, "-cp", _class_path(name), main_class, *arguments]
     with subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as jvm:
 
         def run_job(request: str) -> float:
@@ -118,3 +122,8 @@ def kafka_streams(brokers: str) -> Iterator[Callable[[str, bool], float]]:
     """Each call runs the widgets join from its topics into another, exactly once or not."""
     with _jvm("kafka-streams", "KafkaStreamsPeer", brokers) as run_job:
         yield lambda topic, is_exactly_once: run_job(f"{topic} {'exactly' if is_exactly_once else 'at-least'}-once")
+
+
+def streams_on_rocksdb() -> Command:
+    """With RocksDB's own half, this heap makes a gigabyte."""
+    return ["java", "-XX:+UseParallelGC", "-Xmx320m", QUIET, "-cp", _class_path("kafka-streams"), "RocksDbPeer"]

@@ -35,6 +35,7 @@ import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.StreamsConfig;
 import org.apache.kafka.streams.Topology;
 import org.apache.kafka.streams.TopologyConfig;
+import org.apache.kafka.streams.kstream.KStream;
 import org.apache.kafka.streams.kstream.KTable;
 import org.apache.kafka.streams.kstream.Materialized;
 import org.apache.kafka.streams.processor.api.FixedKeyProcessorSupplier;
@@ -46,9 +47,9 @@ import org.apache.kafka.streams.state.BuiltInDslStoreSuppliers;
 import org.apache.kafka.streams.state.StoreBuilder;
 
 public final class KafkaStreamsPeer {
-  private static final int INPUT_PARTITIONS = 2;
+  static final int INPUT_PARTITIONS = 2;
   private static final int THREADS = 2;
-  private static final Map<String, Object> SETTINGS = Map.ofEntries(
+  static final Map<String, Object> SETTINGS = Map.ofEntries(
       Map.entry("num.stream.threads", THREADS),
       Map.entry("statestore.cache.max.bytes", 0),
       Map.entry("dsl.store.suppliers.class", BuiltInDslStoreSuppliers.InMemoryDslStoreSuppliers.class),
@@ -67,15 +68,15 @@ public final class KafkaStreamsPeer {
       Map.entry("producer.linger.ms", 50),
       Map.entry("producer.interceptor.classes", List.of(AcknowledgementClock.class.getName())));
 
-  private static final Map<String, Object> AT_LEAST_ONCE = Map.of("processor.wrapper.class", WithoutChangelogs.class);
+  static final Map<String, Object> AT_LEAST_ONCE = Map.of("processor.wrapper.class", WithoutChangelogs.class);
   private static final Map<String, Object> EXACTLY_ONCE = Map.of("processing.guarantee", StreamsConfig.EXACTLY_ONCE_V2);
 
   private static final JsonFactory JSON = new JsonFactory();
   private static final byte[] WIDGET_FIELD = ",\"widget\":".getBytes(UTF_8);
   private static final byte[] NULL = "null".getBytes(UTF_8);
-  private static final List<String> INPUT_TOPICS = List.of("shop.public.widgets", "shop.public.prices");
+  static final List<String> INPUT_TOPICS = List.of("shop.public.widgets", "shop.public.prices");
 
-  private static final AtomicLong firstReadNs = new AtomicLong();
+  static final AtomicLong firstReadNs = new AtomicLong();
   private static volatile long lastAcknowledgedNs;
 
   public static void main(String[] arguments) throws Exception {
@@ -115,11 +116,14 @@ public final class KafkaStreamsPeer {
 
   private static Topology topology(StreamsConfig config, String output) {
     var builder = new StreamsBuilder(new TopologyConfig(config));
-    table(builder, "prices")
-        .leftJoin(table(builder, "widgets"), KafkaStreamsPeer::widgetKey, KafkaStreamsPeer::document)
-        .toStream()
-        .to(output);
+    documents(builder).to(output);
     return builder.build();
+  }
+
+  static KStream<byte[], byte[]> documents(StreamsBuilder builder) {
+    return table(builder, "prices")
+        .leftJoin(table(builder, "widgets"), KafkaStreamsPeer::widgetKey, KafkaStreamsPeer::document)
+        .toStream();
   }
 
   private static KTable<byte[], byte[]> table(StreamsBuilder builder, String name) {
@@ -164,7 +168,7 @@ public final class KafkaStreamsPeer {
         .put(price, 0, price.length - 1).put(WIDGET_FIELD).put(nested).put((byte) '}').array();
   }
 
-  private static void await(KafkaStreams streams, Callable<Boolean> condition) throws Exception {
+  static void await(KafkaStreams streams, Callable<Boolean> condition) throws Exception {
     do {
       Thread.sleep(1000);
       if (!streams.state().isRunningOrRebalancing()) throw new IllegalStateException("Kafka Streams failed");
@@ -172,14 +176,14 @@ public final class KafkaStreamsPeer {
   }
 
   // Asked of the group: while paused, an application with changelogs never says that it is running.
-  private static boolean isBalanced(Admin admin, String application) throws Exception {
+  static boolean isBalanced(Admin admin, String application) throws Exception {
     if (admin.listGroups().all().get().stream().noneMatch(group -> group.groupId().equals(application))) return false;
     var group = admin.describeConsumerGroups(List.of(application)).all().get().get(application);
     return group.groupState() == GroupState.STABLE
         && group.members().stream().filter(member -> !member.assignment().topicPartitions().isEmpty()).count() == THREADS;
   }
 
-  private static List<String> topicsOf(Admin admin, String prefix) throws Exception {
+  static List<String> topicsOf(Admin admin, String prefix) throws Exception {
     return admin.listTopics().names().get().stream().filter(topic -> topic.startsWith(prefix)).toList();
   }
 
