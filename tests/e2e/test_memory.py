@@ -59,11 +59,12 @@ def test_too_little_memory_is_refused_with_the_least_that_will_do():
 @pytest.mark.run_in("asan", "tsan")
 @pytest.mark.parametrize("transaction", [None, 7], ids=["many-steps", "one-step"])
 def test_large_spills_give_the_records_of_a_run_in_memory(write, transaction):
-    write("in/1", lines(*rows(25_000 if IS_SANITIZED else 60_000, transaction)))
+    count = 25_000 if IS_SANITIZED else 60_000
+    write("in/1", lines(*rows(count, transaction)))
     command = ["run", write("p.toml", JOIN), "--workers", 1 + (transaction is None), "--stats", "stats.json"]
     in_memory = keyfold(*command).histories
     assert report()["spills"] == 0
-    assert keyfold(*command, *STATE, env=with_cache(12_000_000), timeout=240).histories == in_memory
+    assert keyfold(*command, *STATE, env=with_cache(200 * count), timeout=240).histories == in_memory
     assert report()["spills"] > 0
 
 

@@ -34,8 +34,11 @@ void* run_thread(void* boxed) {
 #pragma GCC visibility push(default)
 extern "C" {
 
-// The library's own atomics are not instrumented, so its own memory accesses cannot be judged.
-const char* __tsan_default_suppressions() { return "called_from_lib:librdkafka.so\ncalled_from_lib:librocksdb.so\n"; }
+// These libraries' own atomics are not instrumented, so their own memory accesses cannot be judged. RocksDB also makes
+// some through our copies of the standard templates.
+const char* __tsan_default_suppressions() {
+  return "called_from_lib:librdkafka.so\ncalled_from_lib:librocksdb.so\nrace:librocksdb.so\n";
+}
 
 int thrd_create(thrd_t* thread, thrd_start_t function, void* argument) {
   return status_of(pthread_create(thread, nullptr, run_thread, new ThreadStart{function, argument}));
