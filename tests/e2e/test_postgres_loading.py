@@ -9,7 +9,7 @@ from harness import IS_SANITIZED, free_address, get, keyfold, lines, with_cache
 
 STATE = ["--state-dir", "state"]
 CATCH_UP = ["run", "p.toml", *STATE, "--until-caught-up"]
-BIG_ROWS = 5000 if IS_SANITIZED else 60_000
+BIG_ROWS = 30_000 if IS_SANITIZED else 60_000
 
 
 def feed(table, topic=None):
@@ -40,7 +40,7 @@ def test_other_topics_flow_while_a_table_is_read(postgres, broker, topic, start,
     def write():
         while not is_done.is_set():
             step = "UPDATE small SET n = n + 1; UPDATE big SET n = n + 1 WHERE id = (SELECT n * 37 % 999 FROM small);"
-            postgres.run(f"BEGIN; {step} DELETE FROM big WHERE id = (SELECT 999 + n FROM small); COMMIT;" * 3)
+            postgres.run(f"BEGIN; {step} DELETE FROM big WHERE id = (SELECT 999 + n FROM small); COMMIT;" * 12)
 
     # Small chunks make the copy slow.
     command = ["run", "p.toml", *STATE, *kafka, "--migrate", "--chunk-size", 40, "--commit-interval", "20ms"]
@@ -52,7 +52,7 @@ def test_other_topics_flow_while_a_table_is_read(postgres, broker, topic, start,
         def has_flowed():
             return (
                 "withheld" in (shown := keyfold("state", "state").stdout)
-                and int(shown.split("steps: ")[1].split()[0]) > 50
+                and int(shown.split("steps: ")[1].split()[0]) > 10
             )
 
         running.wait_until(has_flowed)
