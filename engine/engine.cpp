@@ -206,6 +206,7 @@ void Engine::leave_state_unfreed() {
 }
 
 void Engine::stop() { run_->readers_.stop(); }
+void Engine::limit_state(std::size_t state_bytes) { run_->budget_.set_limit(state_bytes); }
 const Stats& Engine::stats() const { return run_->stats_; }
 std::size_t Engine::chunks_in_flight() const { return run_->credits_.in_use(); }
 bool Engine::is_caught_up() const { return run_->readers_.is_caught_up(); }

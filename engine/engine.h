@@ -48,6 +48,8 @@ class Engine {
   // These may be called from any thread.
   // Stops reading; every whole step already read is still delivered.
   void stop();
+  // In place of the plan's `state_bytes`.
+  void limit_state(std::size_t state_bytes);
   [[nodiscard]] const Stats& stats() const;
   [[nodiscard]] std::size_t chunks_in_flight() const;
   [[nodiscard]] bool is_caught_up() const;

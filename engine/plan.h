@@ -17,6 +17,7 @@
 #include "engine/core/row.h"
 #include "engine/encoder.h"
 #include "engine/program.h"
+#include "engine/slice.h"
 
 namespace keyfold {
 
@@ -28,6 +29,8 @@ struct TablePlan {
   bool takes_partial_rows = false;
   bool has_versions = false;             // An op with an older version than its key's is ignored.
   std::chrono::nanoseconds lifetime{0};  // Of a row, from its own time. 0 is for ever.
+  // If there are any, a key is kept only if it falls in one of our slice's partitions under one of these counts.
+  std::vector<std::uint32_t> dividing_counts{};
 };
 
 using VisitRow = std::function<void(std::uint32_t table, const Row&)>;
@@ -150,6 +153,7 @@ struct Plan {
   std::chrono::milliseconds max_commit_interval = std::chrono::hours(24 * 365);
   std::size_t state_bytes = std::size_t{1} << 60;  // The memory that state may take before it spills.
   bool keeps_feed_rows = false;                    // So that its views can change.
+  Slice slice{};                                   // Records for other partitions are not sent.
 
   // They refer to each other by their places in `added`.
   void add_operators(std::uint32_t view, std::span<const OperatorPlan> added);

@@ -12,6 +12,7 @@
 
 namespace keyfold {
 
+class ByteBuffer;
 class ChunkBuilder;
 class StopSignal;
 
@@ -21,6 +22,9 @@ class Chunk {
   virtual ~Chunk() = default;
   // Called once, by any worker, in any order. Bad input goes into `out`; an exception fails the run.
   virtual void decode(std::uint32_t worker, ChunkBuilder& out) = 0;
+  // In place of that, for a source that is read once for several engines: appends what they need to decode it. `out`
+  // gets no record, and an OnApplied that moves the source past the whole chunk.
+  virtual void copy(ByteBuffer& /*bytes*/, ChunkBuilder& out) { decode(0, out); }
 };
 
 // A source's way into the engine. Used from that source's reader thread only.
@@ -65,12 +69,11 @@ class Source {
   // One of these two comes before read(). Either may refuse by throwing.
   virtual void resume(std::string_view /*position*/) {}
   virtual void start_afresh() {}
-  // Before a rebuild: what is visibly gone, so that reading afresh would not give it. Empty if nothing is. The position
-  // is that of the state being discarded, and is empty without any. It changes nothing.
-  [[nodiscard]] virtual std::string describe_loss(std::string_view /*old_position*/) { return {}; }
-  // The same for a migration, which goes on from a position that may keep some of the old one's parts.
-  [[nodiscard]] virtual std::string describe_partial_loss(std::string_view old_position, std::string_view /*kept*/) {
-    return describe_loss(old_position);
+  // Before a rebuild or a migration: what is visibly gone, so that reading again would not give it. Empty if nothing
+  // is. The old position is empty without state. `kept` has those of its parts that are not read again. It changes
+  // nothing.
+  [[nodiscard]] virtual std::string describe_loss(std::string_view /*old_position*/, std::string_view /*kept*/) {
+    return {};
   }
 };
 

@@ -41,6 +41,11 @@ struct DeliveryError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// Kafka's brokers did not answer, and may do so later.
+struct BrokersAway : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 // The run began to stop while its reader was waiting for something. It is no failure.
 struct Interrupted : std::runtime_error {
   Interrupted() : std::runtime_error("the run is stopping") {}

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Callable, Iterator
 
+import cluster
 import dataflow
 import debezium
 import documents
@@ -51,6 +52,10 @@ COMPARISONS: dict[str, Callable[[int], Iterator[report.Result]]] = {
     "updates": spilled_updates.against_kafka_streams,
     "steps": spill.postgres_steps,
     "pauses": spill.pauses,
+    "cluster": cluster.backfill,
+    "cluster-join": cluster.against_kafka_streams,
+    "takeover": cluster.takeovers,
+    "slices": cluster.shares,
     "latency": live.latency,
     "idle": live.idle,
     "churn": live.churn,

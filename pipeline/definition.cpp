@@ -106,6 +106,12 @@ Digest definition_of(const Pipeline& pipeline, const InputPlan& plan) {
     put_number(out, view);
     put_query(out, *config, *planned);
   }
+  for (const TableSpec& table : tables) {
+    if (!table.share.slice.is_whole()) put_bytes(out, table.share.recipe);
+  }
+  for (const SourcePlan& source : plan.sources) {
+    if (source.decode.reads_own_partitions) put_bytes(out, source.name);
+  }
   return digest_of(out.view());
 }
 

@@ -36,18 +36,26 @@ std::size_t usable_memory() {
   return bytes;
 }
 
+// The code, the producers' queues, and the chunks and changes that are on their way.
+std::size_t fixed_bytes_for(std::uint32_t worker_count) { return (64 + (16 * std::size_t{worker_count})) * kMebibyte; }
+std::size_t least_bytes_for(std::uint32_t worker_count) { return fixed_bytes_for(worker_count) + (32 * kMebibyte); }
+
 }  // namespace
 
+MemoryPlan share_memory(std::size_t limit_bytes, std::uint32_t worker_count, std::size_t source_count,
+                        std::size_t slice_count) {
+  const std::size_t share_bytes = (limit_bytes == 0 ? usable_memory() / 2 : limit_bytes) / slice_count;
+  return plan_memory(std::max(share_bytes, least_bytes_for(worker_count)), worker_count, source_count);
+}
+
 MemoryPlan plan_memory(std::size_t limit_bytes, std::uint32_t worker_count, std::size_t source_count) {
-  // The code, the producers' queues, and the chunks and changes that are on their way.
-  const std::size_t fixed_bytes = (64 + (16 * std::size_t{worker_count})) * kMebibyte;
-  const std::size_t least_bytes = fixed_bytes + (32 * kMebibyte);
-  if (limit_bytes == 0) limit_bytes = std::max(usable_memory() / 2, least_bytes);
+  if (limit_bytes == 0) return share_memory(0, worker_count, source_count, 1);
+  const std::size_t least_bytes = least_bytes_for(worker_count);
   if (limit_bytes < least_bytes) {
     throw UsageError(fmt::format("--memory is too small: with {} worker{}, the least that will do is {}MiB",
                                  worker_count, worker_count == 1 ? "" : "s", least_bytes / kMebibyte));
   }
-  const std::size_t rest_bytes = limit_bytes - fixed_bytes;
+  const std::size_t rest_bytes = limit_bytes - fixed_bytes_for(worker_count);
   const std::size_t read_ahead_bytes =
       std::min(rest_bytes / 12 / std::max<std::size_t>(source_count, 1), 512 * kMebibyte);
   // The allocator needs the remainder.

@@ -14,5 +14,8 @@ struct MemoryPlan {
 
 // `limit_bytes` is 0 for the default. Throws UsageError if it is too small.
 [[nodiscard]] MemoryPlan plan_memory(std::size_t limit_bytes, std::uint32_t worker_count, std::size_t source_count);
+// The same for each of so many slices on one instance. None gets less than will do.
+[[nodiscard]] MemoryPlan share_memory(std::size_t limit_bytes, std::uint32_t worker_count, std::size_t source_count,
+                                      std::size_t slice_count);
 
 }  // namespace keyfold

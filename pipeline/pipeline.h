@@ -34,6 +34,7 @@ struct SourceConfig {
   std::vector<std::string> headers;
   std::vector<std::string> topics;  // One that starts with ^ is a pattern.
   KafkaSettings kafka;              // Where they are, if that is another cluster than the pipeline's.
+  bool reads_all_partitions = false;
   std::optional<PgAddress> postgres;
   std::string slot;  // These two are empty for the pipeline's own name.
   std::string publication;

@@ -14,6 +14,7 @@
 #include "pipeline/connect_tables.h"
 #include "pipeline/databases.h"
 #include "pipeline/definition.h"
+#include "pipeline/division.h"
 #include "pipeline/record_types.h"
 #include "pipeline/table_schemas.h"
 #include "pipeline/typed_cells.h"
@@ -192,6 +193,12 @@ InputPlan plan_inputs(const Pipeline& pipeline, const RunOptions& options, const
   plan_connect_tables(plan);
   plan_view_encodings(pipeline, schemas, plan);
   resolve_fields(pipeline, plan);
+  if (!options.slice.is_whole()) {
+    divide_tables(pipeline, options.slice,
+                  plan_stages(pipeline, options, plan,
+                              planning.topics.empty() ? requested_topics(pipeline, options) : planning.topics),
+                  planning.facts ? *planning.facts : DivisionFacts{find_whole_row_tables(plan)}, plan);
+  }
   plan.definition = definition_of(pipeline, plan);
   plan.format_1_definition = format_1_definition_of(pipeline, plan.tables);
   return plan;
@@ -201,7 +208,7 @@ std::vector<TopicLimits> requested_topics(const Pipeline& pipeline, const RunOpt
   std::vector<TopicLimits> topics;
   topics.reserve(pipeline.views.size());
   for (const ViewConfig& view : pipeline.views)
-    topics.push_back({view.partitions.value_or(options.partitions.value_or(1))});
+    topics.push_back({view.partitions.value_or(options.partitions.value_or(options.slice.count))});
   return topics;
 }
 
@@ -213,12 +220,17 @@ Plan plan_stages(const Pipeline& pipeline, const RunOptions& options, const Inpu
             .prunes_regardless = options.verifies && !options.prunes,
             .commit_interval = options.commit_interval,
             .state_bytes = options.memory.state_bytes,
-            .keeps_feed_rows = !options.state_folder.empty()};
+            .keeps_feed_rows = !options.state_folder.empty(),
+            .slice = options.slice};
   if (!options.kafka.brokers.empty())
     plan.max_commit_interval = std::chrono::milliseconds(transaction_timeout_ms(options.kafka) / 4);
   for (const SourceConfig& source : pipeline.sources) plan.source_names.push_back(source.name);
-  for (std::uint32_t table = 0; table < pipeline.tables.size(); ++table)
-    plan.tables.push_back(plan_table(pipeline, table));
+  for (std::uint32_t table = 0; table < pipeline.tables.size(); ++table) {
+    TablePlan& added = plan.tables.emplace_back(plan_table(pipeline, table));
+    if (!inputs.tables[table].share.is_by_key) continue;
+    for (const RowPlacement& placement : inputs.tables[table].share.placements)
+      added.dividing_counts.push_back(placement.partition_count);
+  }
   for (std::uint32_t index = 0; index < pipeline.views.size(); ++index) {
     const ViewConfig& view = pipeline.views[index];
     std::vector<OperatorPlan> operators;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "engine/plan.h"
@@ -22,6 +23,7 @@ struct SourcePlan : SourceConfig {
   std::optional<PgDatabase> database;
   std::vector<TableSample> samples{};          // By table.
   std::vector<std::string> excluded_topics{};  // That its patterns must not match.
+  bool is_relayed = false;                     // One instance reads it for all slices.
 
   [[nodiscard]] TopicSelection selection() const { return TopicSelection(topics, excluded_topics); }
 };
@@ -45,23 +47,32 @@ struct InputPlan {
   Digest format_1_definition;
 };
 
-struct Planning {
-  bool is_check = false;  // What a server does not tell is then left unknown.
-  RegistryWait registry_wait{};
-  // Those of the state that is to be continued, if there is one.
-  std::function<std::optional<std::string>()> saved_record_types{};
-};
-
-// Reads the catalogs and a few records, and changes nothing on any server. Throws if a database is not ready to be
-// followed.
-[[nodiscard]] InputPlan plan_inputs(const Pipeline& pipeline, const RunOptions& options, const Planning& planning = {});
-
 // What a view's topic can take.
 struct TopicLimits {
   std::uint32_t partition_count = 1;
   std::size_t max_record_bytes = std::numeric_limits<std::size_t>::max();
   query::EncodingTarget target{};
 };
+
+// What a cluster has found out from its servers. It holds to that, so that all its instances divide the tables alike.
+struct DivisionFacts {
+  std::set<std::string> whole_row_tables{};  // PostgreSQL's, whose updates leave out no value.
+  std::set<std::string> aligned_sources{};   // Whose topic is partitioned like the output.
+};
+
+struct Planning {
+  bool is_check = false;  // What a server does not tell is then left unknown.
+  RegistryWait registry_wait{};
+  // Those of the state that is to be continued, if there is one.
+  std::function<std::optional<std::string>()> saved_record_types{};
+  // These two are for several slices. Without them, the views and the catalogs are asked.
+  std::vector<TopicLimits> topics{};
+  std::optional<DivisionFacts> facts{};
+};
+
+// Reads the catalogs and a few records, and changes nothing on any server. Throws if a database is not ready to be
+// followed.
+[[nodiscard]] InputPlan plan_inputs(const Pipeline& pipeline, const RunOptions& options, const Planning& planning = {});
 
 // What the views ask for, which is all there is to know without a broker.
 [[nodiscard]] std::vector<TopicLimits> requested_topics(const Pipeline& pipeline, const RunOptions& options);

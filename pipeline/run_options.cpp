@@ -81,6 +81,8 @@ void settle_delivery(RunOptions& options) {
   if (!verifies) return;
   // Verifying reads the sources afresh, to their present end, and leaves the state alone.
   options.state_folder.clear();
+  options.is_cluster = false;
+  options.slice_count = 1;
   options.follows = false;
   options.ends_when_caught_up = true;
 }
@@ -120,6 +122,7 @@ RunOptions make_run_options(const Flags& flags, const Pipeline& pipeline) {
   require_usage(options.archive_folder.empty() || std::ranges::any_of(pipeline.sources, has_url),
                 "--archive saves what arrives from a URL, and no source has one");
   settle_delivery(options);
+  options.slice.count = options.slice_count;
   require_usage(options.kafka.brokers.empty() || !options.registry.url.empty() ||
                     std::ranges::count(pipeline.views, RecordEncoding::kAvro, &ViewConfig::encoding) == 0,
                 "Avro needs a schema registry: give --registry, or 'url' under [registry]");

@@ -52,6 +52,9 @@ struct RunSettings {
   bool verifies = false;
   bool repairs = false;
 
+  bool is_cluster = false;
+  std::uint32_t slice_count = 1;
+
   bool skips_bad_input = false;
   std::string dead_letter_path;
   std::size_t max_record_bytes = 0;
@@ -69,6 +72,7 @@ struct RunSettings {
 };
 
 inline constexpr std::uint32_t kMaxWorkers = 1024;
+inline constexpr std::uint32_t kMaxSlices = 256;
 
 // By heading of --help.
 [[nodiscard]] const std::vector<SettingGroup<RunSettings>>& run_settings();
@@ -79,6 +83,7 @@ struct RunOptions : RunSettings {
   KafkaSettings source_kafka;
   RegistrySettings registry;
   MemoryPlan memory;
+  Slice slice;                // The one that is being planned or run.
   bool accepts_loss = false;  // A rebuild was told what to do if the sources no longer hold everything.
   MakeSink make_sink;         // A program's own, in place of printing.
 };

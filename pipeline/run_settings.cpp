@@ -135,6 +135,21 @@ SettingGroup<RunSettings> delivery_flags() {
       }};
 }
 
+SettingGroup<RunSettings> cluster_flags() {
+  return {"Several machines",
+          {
+              declare(&RunSettings::is_cluster, types::boolean(),
+                      {.name = "cluster",
+                       .help = "Keep the state in Kafka, and share the work with other instances of this name",
+                       .details = "It needs `--state-dir`, for a cache. See [Several machines](cluster.md)"}),
+              declare(&RunSettings::slice_count, types::count(kMaxSlices),
+                      {.name = "slices",
+                       .help = "How many parts a cluster's work is divided into",
+                       .default_value = "1",
+                       .details = "At most 256. It is fixed at the first start, and changes only with `--rebuild`"}),
+          }};
+}
+
 SettingGroup<RunSettings> bad_input_flags() {
   return {"Bad input",
           {
@@ -195,7 +210,8 @@ SettingGroup<RunSettings> running_flags() {
 }  // namespace
 
 const std::vector<SettingGroup<RunSettings>>& run_settings() {
-  static const std::vector groups{output_flags(), live_flags(), delivery_flags(), bad_input_flags(), running_flags()};
+  static const std::vector groups{output_flags(),  live_flags(),      delivery_flags(),
+                                  cluster_flags(), bad_input_flags(), running_flags()};
   return groups;
 }
 

@@ -21,6 +21,7 @@ PipelineSummary::Source summarize_source(const SourcePlan& source, const InputPl
     settings["table"] = inputs.tables[*table].name;
   if (const std::optional<bool> decodes = source.decode.decodes; decodes && (*decodes || source.decode.schemas))
     settings["decode"] = bytes_of_settings(*decodes);
+  if (source.decode.reads_own_partitions) settings["the partitions that a slice reads"] = "";
   return {source.name, std::string(kind_of(source)), std::move(settings)};
 }
 
@@ -58,6 +59,7 @@ PipelineSummary::Table summarize_table(const Pipeline& pipeline, const InputPlan
   table.settings["key"] = bytes_of_settings(spec.key.fields, takes_key_from_source(pipeline, number));
   if (spec.transform) table.settings["transform"] = "";
   if (keeps_json_as_written(inputs, number)) table.settings["the form of its JSON columns"] = "";
+  if (spec.share.is_divided) table.settings[kDivisionSetting] = spec.share.recipe;
   for (const FieldPath& path : spec.where_null) table.where_null.push_back({path, {}});
   for (const std::uint32_t source : plan.tables[number].sources) table.holders.push_back(plan.source_names[source]);
   for (std::uint32_t view = 0; view < plan.views.size(); ++view) {

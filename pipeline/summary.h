@@ -9,6 +9,9 @@
 
 namespace keyfold {
 
+// Of a table that a cluster divides.
+inline constexpr const char* kDivisionSetting = "the way it is divided";
+
 struct PipelineSummary {
   struct Source {
     std::string name;

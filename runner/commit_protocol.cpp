@@ -4,18 +4,12 @@
 
 #include <csignal>
 #include <cstdlib>
-#include <random>
 
 #include "engine/core/assert.h"
 #include "engine/state/serializer.h"
 
 namespace keyfold {
 namespace {
-
-std::string new_lineage() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
-}
 
 // The last two decide which documents can be sent, and those that could not must be tried again.
 Digest layout_of(const Plan& plan, const StateIdentity& identity) {
@@ -40,7 +34,7 @@ CommitProtocol::CommitProtocol(StateFolder folder, std::unique_ptr<ProgressStore
       store_(store),
       plan_(plan),
       store_layout_(layout_of(plan, identity)),
-      manifest_{.progress = {new_lineage()},
+      manifest_{.progress = {random_id()},
                 .name = identity.name,
                 .definition = identity.definition,
                 .record_types = identity.record_types,
@@ -84,7 +78,9 @@ Saving CommitProtocol::begin(const StateSize& size) {
   is_begun_ = true;
   crash_point("begin");
   manifest_.store_layout = size.is_spilled ? store_layout_ : Digest{};
-  return folder_.begin(size);
+  const Saving saving = folder_.begin(size);
+  progress_->begin(saving);
+  return saving;
 }
 
 void CommitProtocol::seal(bool is_copy_whole) {

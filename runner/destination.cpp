@@ -1,7 +1,6 @@
 #include "runner/destination.h"
 
 #include "io/kafka/kafka_sink.h"
-#include "io/kafka/progress_topic.h"
 #include "io/kafka/topic_watch.h"
 #include "io/log.h"
 
@@ -15,9 +14,10 @@ Destination::Destination(const Plan& plan, const RunOptions& options, const Outp
   } else if (!options.verifies || options.repairs) {
     auto group = std::make_unique<SinkGroup>();
     while (producers_.size() < options.producers) {
-      producers_.push_back(std::make_unique<KafkaSink>(topics.kafka(), plan, topics.facts(),
-                                                       options.state_folder.empty() ? "" : transactional_id_of(options),
-                                                       options.metrics_address.empty() ? nullptr : &latencies_));
+      producers_.push_back(std::make_unique<KafkaSink>(
+          topics.kafka(), plan, topics.facts(),
+          options.state_folder.empty() ? "" : transactional_id_of(options, options.slice.index),
+          options.metrics_address.empty() ? nullptr : &latencies_));
       group->add(*producers_.back());
     }
     sender_ = std::move(group);
@@ -40,26 +40,12 @@ std::uint64_t Destination::unacknowledged_count() const {
   return count;
 }
 
-std::unique_ptr<ProgressStore> Destination::open_progress(Storage& storage) {
-  if (producers_.empty()) return make_progress_file(storage, *sender_);
-  const TopicRequest request{.name = progress_topic_of(options_),
-                             .replication = options_.replication,
-                             .may_create = !options_.no_create_topics};
-  auto progress = std::make_unique<ProgressTopic>(request, *topics_.admin(), *producers_.front());
-  progress_ = progress.get();
-  return progress;
-}
-
-void Destination::fence() { producers_.front()->begin_transactions(); }
-void Destination::announce(std::string progress) { progress_->announce(std::move(progress)); }
-std::int64_t Destination::progress_offset() const { return producers_.front()->last_commit_offset(); }
-
 std::unique_ptr<TopicWatch> Destination::watch_topics(const std::vector<TopicMark>& marks) {
   if (producers_.empty() || topics_.admin() == nullptr) return nullptr;
   TopicEnds ends;
   for (const TopicMark& mark : marks) ends.push_back(mark.ends);
   for (const auto& producer : producers_) producer->continue_after(ends);
-  return std::make_unique<TopicWatch>(topics_.kafka(), *topics_.admin(), marks, producers_);
+  return std::make_unique<TopicWatch>(topics_.kafka(), *topics_.admin(), marks, producers_, plan_.slice);
 }
 
 void Destination::close() const {

@@ -8,17 +8,13 @@
 #include "io/sinks/copying_sink.h"
 #include "io/sinks/sink_group.h"
 #include "io/sinks/verify_sink.h"
-#include "io/state/progress_store.h"
+#include "runner/kafka_names.h"
 #include "runner/output_topics.h"
 
 namespace keyfold {
 
 class KafkaSink;
-class ProgressTopic;
 class TopicWatch;
-
-[[nodiscard]] inline std::string transactional_id_of(const RunOptions& options) { return "keyfold-" + options.name; }
-[[nodiscard]] inline std::string progress_topic_of(const RunOptions& options) { return "_keyfold-" + options.name; }
 
 class Destination {
  public:
@@ -31,15 +27,10 @@ class Destination {
   [[nodiscard]] const LatencyHistogram& latencies() const { return latencies_; }
   [[nodiscard]] std::uint64_t unacknowledged_count() const;
 
-  // The progress topic, or without Kafka a file in `storage`.
-  [[nodiscard]] std::unique_ptr<ProgressStore> open_progress(Storage& storage);
-  // With a progress topic, these two come before any record. See KafkaSink and ProgressTopic.
-  void fence();
-  void announce(std::string progress);
+  // With a state folder and Kafka, the only one.
+  [[nodiscard]] KafkaSink& producer() const { return *producers_.front(); }
   // Null unless records go to real brokers. `marks` say what the topics hold.
   [[nodiscard]] std::unique_ptr<TopicWatch> watch_topics(const std::vector<TopicMark>& marks);
-  // Where our last progress record went.
-  [[nodiscard]] std::int64_t progress_offset() const;
 
   // After a run: waits until what was committed is visible, and says if something was not committed.
   void close() const;
@@ -55,7 +46,6 @@ class Destination {
   std::unique_ptr<Sink> sender_;                       // Null when only verifying.
   std::unique_ptr<VerifySink> verifier_;
   std::unique_ptr<CopyingSink> copies_;  // The embedded cluster keeps too little to read them back.
-  ProgressTopic* progress_ = nullptr;
 };
 
 }  // namespace keyfold

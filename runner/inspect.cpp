@@ -41,7 +41,7 @@ SavedCheckpoint require_committed(const Storage& storage, const RunOptions& opti
   if (!record && topics.admin() != nullptr) {
     ProgressReader reader(progress_topic_of(options), topics.kafka(), *topics.admin());
     reader.peek();
-    if (!reader.text().empty()) record = decode_progress(reader.text());
+    record = reader.record();
   } else if (!record) {
     return require_latest(storage);
   }

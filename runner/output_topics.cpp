@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "io/errors.h"
 #include "io/kafka/adoption.h"
 #include "io/kafka/embedded_cluster.h"
 #include "io/kafka/kafka_sink.h"
 #include "io/kafka/producer_properties.h"
+#include "io/kafka/topic_checker.h"
 #include "pipeline/view_queries.h"
 #include "runner/output_schemas.h"
 
@@ -73,6 +75,7 @@ TopicFacts OutputTopics::prepare(const ViewConfig& view, std::uint32_t index) {
   if (embedded_) return embedded_->create(request);
   const bool exists = admin_->partition_count(request.name).has_value();
   if (exists) existing_views_.push_back(index);
+  if (!exists && !request.partitions && !options_.slice.is_whole()) request.partitions = options_.slice.count;
   // Verifying alone creates nothing: every key of a missing topic is missing.
   return exists || !options_.verifies || options_.repairs ? admin_->prepare(request) : TopicFacts{1};
 }
@@ -102,6 +105,12 @@ bool OutputTopics::recall(const InputPlan& inputs, const Plan& plan, Engine& eng
   return std::ranges::count(existing_views_, view) > 0 &&
          adopt_topics(kafka_, *admin_, plan, {{view, key_format_of(inputs, plan, view), false, is_ours}}, engine,
                       marks);
+}
+
+void require_output_topics(const Pipeline& pipeline, KafkaAdmin& admin) {
+  for (const ViewConfig& view : pipeline.views) {
+    if (is_gone(admin, view.topic)) throw RefusedState(describe_deleted(view.topic));
+  }
 }
 
 }  // namespace keyfold

@@ -22,7 +22,10 @@ class OutputTopics {
   // Creates those that are missing, and registers their schemas. It comes before all below but kafka() and admin().
   void prepare(const InputPlan& inputs);
 
-  // These two go by view. The second is empty without brokers.
+  // Another topic that the producer is to send to.
+  void add_facts(const TopicFacts& topic) { facts_.push_back(topic); }
+
+  // These two begin by view. The second is empty without brokers.
   [[nodiscard]] const std::vector<TopicLimits>& limits() const { return limits_; }
   [[nodiscard]] const std::vector<TopicFacts>& facts() const { return facts_; }
   // For the embedded cluster, these have its address.
@@ -53,5 +56,8 @@ class OutputTopics {
   std::vector<TopicLimits> limits_;
   std::vector<std::uint32_t> existing_views_;
 };
+
+// Throws RefusedState if a view's topic is missing.
+void require_output_topics(const Pipeline& pipeline, KafkaAdmin& admin);
 
 }  // namespace keyfold

@@ -20,10 +20,10 @@ Manifest latest_manifest(const Storage* storage) {
 
 std::string describe_source_loss(Source& source, std::string_view old_position) {
   try {
-    return source.describe_loss(old_position);
+    return source.describe_loss(old_position, {});
   } catch (const std::runtime_error&) {
     if (old_position.empty()) throw;
-    return source.describe_loss({});  // The position is of another kind of source.
+    return source.describe_loss({}, {});  // The position is of another kind of source.
   }
 }
 

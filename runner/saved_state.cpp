@@ -50,7 +50,7 @@ std::vector<std::string> SavedState::list_refusals(Sources sources) const {
     if (is_of_topics && options_.skips_expired) continue;
     const Manifest::SourceEntry& entry = manifest_.sources[number];
     for (const std::string& owed : summary_.sources.at(number).owed_positions) {
-      const std::string loss = sources[number]->describe_partial_loss(owed, entry.position.bytes);
+      const std::string loss = sources[number]->describe_loss(owed, entry.position.bytes);
       if (loss.empty()) continue;
       refusals.push_back(fmt::format("source {} no longer holds everything: {}{}", entry.name, loss,
                                      is_of_topics ? " (--skip-expired goes on without that)" : ""));

@@ -5,6 +5,7 @@
 #include "io/bytes/file_descriptor.h"
 #include "io/errors.h"
 #include "io/log.h"
+#include "runner/cluster/oversight.h"
 #include "runner/run.h"
 #include "tools/cli/check_command.h"
 #include "tools/cli/cleanup_command.h"
@@ -24,7 +25,7 @@ ExitStatus execute(const Command& command) {
     return run_pipeline(command.pipeline, command.options, stop, Teardown::kLeaveToExit).status;
   }
   if (command.action == Command::Action::kCleanUp) {
-    clean_up_databases(command.pipeline, command.options.name);
+    clean_up(command.pipeline, command.options);
     return ExitStatus::kDone;
   }
   Inspection report;
@@ -32,6 +33,8 @@ ExitStatus execute(const Command& command) {
     report = check_pipeline(command.pipeline, command.options);
   } else if (command.action == Command::Action::kExplain) {
     report.text = explain_key(command.pipeline, command.options, command.topic, command.key);
+  } else if (command.action == Command::Action::kShowStatus) {
+    report.text = describe_cluster(command.options);
   } else {
     report.text = describe_state(command.options.state_folder);
   }

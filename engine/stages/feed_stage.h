@@ -1,4 +1,4 @@
-// A table fused with its only view, which has no joins. It needs a digest per key, and no rows.
+// A table fused with its only view, which has no joins. It needs only a digest per key.
 //
 //   step 1   put a=1              a: 1
 //   step 2   put a=1              (unchanged)

@@ -29,12 +29,18 @@ Ledger::Ledger(const ShardContext& context, std::uint32_t view, OrphanForm form)
       envelope_bytes_(plan_.envelope == Envelope::kDiff ? kMaxEnvelopeBytes : 0),
       form_(std::move(form)),
       encoder_(plan_.make_encoder ? plan_.make_encoder() : nullptr),
+      is_special_(encoder_ || !context.run.plan.slice.is_whole()),
       orphans_(context.store, context.store.prefix(form_.owner, 1), make_codec()),
       due_keys_(context.store) {}
 
 EntryCodec Ledger::make_codec() {
   return {&form_.saved, [this](Ref ref, ByteBuffer& out) { form_.save(orphans_.entry(ref), out); },
           [this](Ref ref, WireReader fields) { set_orphan(ref, form_.load(fields)); }};
+}
+
+bool Ledger::is_in_slice(Key key) const {
+  const Slice slice = context_.run.plan.slice;
+  return slice.is_whole() || slice.owns_key(key, plan_.partition_count, plan_.encodes_keys ? encoder_.get() : nullptr);
 }
 
 bool Ledger::publish_encoded(Sent& sent, Key key, std::string_view text) {

@@ -52,8 +52,10 @@ class Ledger {
   // zero. False if nothing was sent: the text is unchanged, or else too large or a fault, and to be tried again at its
   // next change.
   bool publish(Sent& sent, const Key& key, std::string_view text, Digest digest, Step step) {
-    if (encoder_) [[unlikely]]
-      return publish_encoded(sent, key, text);
+    if (is_special_) [[unlikely]] {
+      if (!is_in_slice(key)) return false;
+      if (encoder_) return publish_encoded(sent, key, text);
+    }
     if (text.empty()) {
       digest = {};
     } else if (digest == Digest{}) {
@@ -114,6 +116,7 @@ class Ledger {
     (value.empty() ? stats_.tombstones : stats_.upserts).add();
     stats_.bytes.add(key.bytes.size() + value.size());
   }
+  [[nodiscard]] bool is_in_slice(Key key) const;
   // Its digest is then that of the encoded value, as adoption takes it.
   bool publish_encoded(Sent& sent, Key key, std::string_view text);
   void send_diffs(Sent& sent, Key key, std::string_view text, Step step);
@@ -132,6 +135,7 @@ class Ledger {
   const std::size_t envelope_bytes_;  // The most that is put around a document.
   const OrphanForm form_;
   const std::unique_ptr<RecordEncoder> encoder_;
+  const bool is_special_;  // It has that, or sends only a slice.
   ByteBuffer scratch_;
 
   StateMap<Orphan> orphans_;

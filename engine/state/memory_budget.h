@@ -17,7 +17,7 @@ namespace keyfold {
 class MemoryBudget {
  public:
   explicit MemoryBudget(std::size_t limit_bytes)
-      : limit_bytes_(static_cast<std::int64_t>(limit_bytes)), threshold_bytes_(limit_bytes_) {
+      : limit_bytes_(static_cast<std::int64_t>(limit_bytes)), threshold_bytes_(limit_bytes_.load()) {
     counted_bytes = 0;
   }
 
@@ -38,6 +38,11 @@ class MemoryBudget {
     threshold_bytes_ = std::max(limit_bytes_ / 8 * 5, add_counted() + headroom_bytes());
   }
 
+  void set_limit(std::size_t limit_bytes) {
+    limit_bytes_ = static_cast<std::int64_t>(limit_bytes);
+    threshold_bytes_ = has_spilled_ ? limit_bytes_ / 8 * 5 : limit_bytes_.load();
+  }
+
   [[nodiscard]] bool has_spilled() const { return has_spilled_; }
   [[nodiscard]] std::uint64_t spill_count() const { return spill_count_; }
   [[nodiscard]] std::uint64_t used_bytes() const { return std::max<std::int64_t>(used_bytes_, 0); }
@@ -50,7 +55,7 @@ class MemoryBudget {
   std::int64_t add_counted() { return used_bytes_ += std::exchange(counted_bytes, 0); }
   [[nodiscard]] std::int64_t headroom_bytes() const { return limit_bytes_ / 8; }
 
-  const std::int64_t limit_bytes_;
+  std::atomic<std::int64_t> limit_bytes_;
   std::atomic<std::int64_t> threshold_bytes_;
   std::atomic<std::uint64_t> spill_count_{0};
   std::atomic<bool> has_spilled_{false};

@@ -24,7 +24,10 @@ std::uint32_t append_to(ByteBuffer& buffer, std::string_view bytes, std::size_t 
 }  // namespace
 
 ChunkBuilder::ChunkBuilder(const Plan& plan, bool is_adopting)
-    : shard_count_(plan.shard_count), takes_digests_(!plan.coalescing.is_on()), keeps_feed_rows_(plan.keeps_feed_rows) {
+    : shard_count_(plan.shard_count),
+      takes_digests_(!plan.coalescing.is_on()),
+      keeps_feed_rows_(plan.keeps_feed_rows),
+      slice_(plan.slice) {
   for (std::uint32_t table = 0; table < plan.tables.size(); ++table) {
     const bool is_feed = plan.is_plain_feed(table);
     const bool stops_at_large_rows = is_feed && !plan.tables[table].has_stamps() && !is_adopting &&
@@ -33,7 +36,7 @@ ChunkBuilder::ChunkBuilder(const Plan& plan, bool is_adopting)
     tables_.push_back({plan.partition_count_of(table), is_feed,
                        stops_at_large_rows ? plan.views[plan.view_of_feed(table)].max_record_bytes
                                            : std::numeric_limits<std::size_t>::max(),
-                       is_feed ? plan.body_of_feed(table) : kValuePart});
+                       is_feed ? plan.body_of_feed(table) : kValuePart, plan.tables[table].dividing_counts});
   }
 }
 
@@ -161,6 +164,10 @@ void ChunkBuilder::add_stamp(std::uint32_t table, Op& op) {
   KEYFOLD_ASSERT(stamp_->version.size() <= kMaxVersionBytes, "decoders reject versions that are too long");
   op.has_stamp = true;
   stamp_->append_to(chunk_->keys_);
+  mark_time(table, op);
+}
+
+void ChunkBuilder::mark_time(std::uint32_t table, const Op& op) {
   if (stamp_->time == kNoTime) return;
   std::vector<TimeMark>& marks = chunk_->time_marks_[table];
   if (marks.empty() || marks.back().record != op.record) {
@@ -194,6 +201,8 @@ Op& ChunkBuilder::add_op(std::uint32_t table, std::uint32_t shard, OpKind kind) 
 
 Op& ChunkBuilder::add_keyed_op(std::uint32_t table, OpKind kind, std::string_view key) {
   KEYFOLD_ASSERT(key.size() <= kMaxKeyBytes, "decoders reject keys that are too long");
+  if (!slice_.is_whole() && !is_in_slice(table, key)) [[unlikely]]
+    return drop_op(table);
   const std::uint64_t hash = hash_of(key);
   Op& op = add_op(table, owner(table, key, hash), kind);
   op.key_hash = hash;
@@ -201,6 +210,21 @@ Op& ChunkBuilder::add_keyed_op(std::uint32_t table, OpKind kind, std::string_vie
   op.key_size = static_cast<std::uint16_t>(key.size());
   if (stamp_ != nullptr) add_stamp(table, op);
   return op;
+}
+
+bool ChunkBuilder::is_in_slice(std::uint32_t table, std::string_view key) const {
+  const std::vector<std::uint32_t>& counts = tables_[table].dividing_counts;
+  return counts.empty() ||
+         std::ranges::any_of(counts, [&](std::uint32_t count) { return slice_.owns(kafka_partition(key, count)); });
+}
+
+// Its time still counts, so that rows expire as they would on one machine.
+Op& ChunkBuilder::drop_op(std::uint32_t table) {
+  dropped_op_.record = current_record();
+  dropped_op_.ordinal = chunk_->op_count_++;
+  ++chunk_->dropped_counts_[table];
+  if (stamp_ != nullptr) mark_time(table, dropped_op_);
+  return dropped_op_;
 }
 
 void ChunkBuilder::broadcast(std::uint32_t table, OpKind kind) {

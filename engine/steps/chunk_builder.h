@@ -1,4 +1,5 @@
-// A decoder's way of saying what a chunk's records do. It sends each op to the shard that owns its key.
+// A decoder's way of saying what a chunk's records do. It sends each op to the shard that owns its key, and drops
+// those of other slices.
 //
 // Owned by one worker, and used for one chunk after another.
 #pragma once
@@ -131,20 +132,26 @@ class ChunkBuilder {
     bool is_plain_feed;
     std::size_t max_row_bytes;
     PartIndex feed_body;
+    std::vector<std::uint32_t> dividing_counts;
   };
 
   [[nodiscard]] std::uint32_t current_record() const { return static_cast<std::uint32_t>(record_count() - 1); }
   [[nodiscard]] std::uint32_t owner(std::uint32_t table, std::string_view key, std::uint64_t hash) const;
   Op& add_op(std::uint32_t table, std::uint32_t shard, OpKind kind);
   Op& add_keyed_op(std::uint32_t table, OpKind kind, std::string_view key);
+  [[nodiscard]] bool is_in_slice(std::uint32_t table, std::string_view key) const;
+  Op& drop_op(std::uint32_t table);
   void add_stamp(std::uint32_t table, Op& op);
+  void mark_time(std::uint32_t table, const Op& op);
   void keep_old_row(Op& op, std::string_view old_row);
   void broadcast(std::uint32_t table, OpKind kind);
 
   std::uint32_t shard_count_;
   bool takes_digests_;
   bool keeps_feed_rows_;
+  Slice slice_;
   std::vector<TableRoute> tables_;
+  Op dropped_op_;
   std::unique_ptr<DecodedChunk> chunk_;
   const Stamp* stamp_ = nullptr;
 };

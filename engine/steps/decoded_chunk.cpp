@@ -46,8 +46,8 @@ void DecodedChunk::begin_sequencing() {
 }
 
 bool DecodedChunk::has_ops(std::uint32_t table) const {
-  return std::ranges::any_of(std::span(ops_).subspan(index_of(table, 0), shard_count_),
-                             [](const std::vector<Op>& ops) { return !ops.empty(); });
+  return dropped_counts_[table] > 0 || std::ranges::any_of(std::span(ops_).subspan(index_of(table, 0), shard_count_),
+                                                           [](const std::vector<Op>& ops) { return !ops.empty(); });
 }
 
 Handoff* DecodedChunk::handoff_of_delete(std::uint32_t table, std::uint32_t record) {
@@ -112,6 +112,7 @@ void DecodedChunk::clear() {
   records_.clear();
   for (std::vector<Op>& ops : ops_) ops.clear();
   for (std::vector<TimeMark>& marks : time_marks_) marks.clear();
+  std::ranges::fill(dropped_counts_, 0);
   keys_.clear();
   values_.clear();
   steps_.clear();

@@ -122,8 +122,10 @@ class DecodedChunk {
   // kNoStep for a record that is not applied.
   [[nodiscard]] Step step_of(const TimeMark& mark) const { return steps_[mark.record]; }
   [[nodiscard]] Step step_of(const Op& op) const { return steps_[op.record]; }
+  // These two count those that were dropped for being another slice's.
   [[nodiscard]] bool has_ops(std::uint32_t table) const;
   [[nodiscard]] std::uint32_t op_count() const { return op_count_; }
+  [[nodiscard]] std::uint32_t dropped_count(std::uint32_t table) const { return dropped_counts_[table]; }
 
   // See ChunkBuilder for these.
   [[nodiscard]] std::string_view kept_text(std::uint32_t record) const;
@@ -172,7 +174,10 @@ class DecodedChunk {
   friend class ChunkBuilder;
 
   DecodedChunk(std::size_t table_count, std::uint32_t shard_count)
-      : shard_count_(shard_count), ops_(table_count * shard_count), time_marks_(table_count) {}
+      : shard_count_(shard_count),
+        ops_(table_count * shard_count),
+        time_marks_(table_count),
+        dropped_counts_(table_count) {}
   [[nodiscard]] std::size_t index_of(std::uint32_t table, std::uint32_t shard) const {
     return (table * shard_count_) + shard;
   }
@@ -184,7 +189,8 @@ class DecodedChunk {
   ByteBuffer keys_;                   // Apart from the values, so that other cores fetch few lines.
   ByteBuffer values_;
   std::vector<Step> steps_;                        // By record.
-  std::vector<std::vector<TimeMark>> time_marks_;  // By table.
+  std::vector<std::vector<TimeMark>> time_marks_;  // These two by table.
+  std::vector<std::uint32_t> dropped_counts_;
 
   std::vector<Fault> faults_;
   std::vector<Notice> notices_;

@@ -49,9 +49,7 @@ bool FileSource::may_come_late(const std::string& path) const {
   return context.takes_any_order() && !has_reset_event(path, context.decode.events);
 }
 
-std::string FileSource::describe_loss(std::string_view old_position) { return describe_partial_loss(old_position, {}); }
-
-std::string FileSource::describe_partial_loss(std::string_view old_position, std::string_view kept) {
+std::string FileSource::describe_loss(std::string_view old_position, std::string_view kept) {
   const FileLedger ledger = decode_ledger(old_position);
   if (ledger.empty()) return {};
   std::vector<std::string> lost = find_lost_files(paths_, ledger, is_live());

@@ -19,8 +19,7 @@ class FileSource : public Source {
   void read(Intake& intake) override;
   [[nodiscard]] Position position() const final { return encode_ledger(files_.applied); }
   void resume(std::string_view position) final;
-  [[nodiscard]] std::string describe_loss(std::string_view old_position) final;
-  [[nodiscard]] std::string describe_partial_loss(std::string_view old_position, std::string_view kept) final;
+  [[nodiscard]] std::string describe_loss(std::string_view old_position, std::string_view kept) final;
 
  protected:
   [[nodiscard]] bool may_come_late(const std::string& path) const;

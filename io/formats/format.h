@@ -41,6 +41,7 @@ struct DecodeSpec {
   std::unique_ptr<CellReader> (*make_cell_reader)(const std::string& type) = nullptr;  // For CSV.
   std::size_t max_record_bytes = std::size_t{256} << 20;
   bool has_dead_letter_file = false;
+  bool reads_own_partitions = false;  // Of a topic, which must then hold no key of another slice.
 
   // Whether its records may have Connect's wrapper, and may be partial.
   [[nodiscard]] bool is_from_connect() const;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <span>
 #include <thread>
@@ -82,9 +83,8 @@ std::optional<std::uint32_t> KafkaAdmin::partition_count(const std::string& topi
     if (error == RD_KAFKA_RESP_ERR_NO_ERROR) error = metadata->topics[0].err;
     if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return metadata->topics[0].partition_cnt;
     if (error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) return std::nullopt;
-    if (error != RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE || watch.elapsed() > timeout) {
-      throw std::runtime_error(fmt::format("cannot look up topic {}: {}", topic, rd_kafka_err2str(error)));
-    }
+    if (error != RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE || watch.elapsed() > timeout)
+      throw_kafka_error("cannot look up topic " + topic, error);
   }
 }
 
@@ -93,8 +93,7 @@ std::map<std::string, std::uint32_t> KafkaAdmin::partition_counts(std::chrono::m
   const rd_kafka_resp_err_t error =
       rd_kafka_metadata(client_.handle(), 1, nullptr, &metadata, static_cast<int>(timeout.count()));
   const KafkaObject<const rd_kafka_metadata_t> owned(metadata);
-  if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
-    throw std::runtime_error(fmt::format("cannot list the topics: {}", rd_kafka_err2str(error)));
+  if (error != RD_KAFKA_RESP_ERR_NO_ERROR) throw_kafka_error("cannot list the topics", error);
   std::map<std::string, std::uint32_t> counts;
   for (const rd_kafka_metadata_topic_t& topic : std::span(metadata->topics, metadata->topic_cnt)) {
     if (topic.err == RD_KAFKA_RESP_ERR_NO_ERROR) counts[topic.topic] = topic.partition_cnt;
@@ -127,6 +126,70 @@ void KafkaAdmin::create(const TopicRequest& request) {
     throw std::runtime_error(
         fmt::format("cannot create topic {}: {}", request.name, cause != nullptr ? cause : rd_kafka_err2str(error)));
   }
+}
+
+bool KafkaAdmin::remove(const std::string& topic) {
+  if (!partition_count(topic)) return false;
+  const KafkaObject<rd_kafka_DeleteTopic_t> request(rd_kafka_DeleteTopic_new(topic.c_str()));
+  rd_kafka_DeleteTopic_t* requests = request.get();
+  rd_kafka_DeleteTopics(client_.handle(), &requests, 1, options(RD_KAFKA_ADMIN_OP_DELETETOPICS).get(), results_.get());
+  const KafkaObject<rd_kafka_event_t> event = await_result("cannot delete topic " + topic);
+  std::size_t count = 0;
+  const rd_kafka_resp_err_t error = rd_kafka_topic_result_error(
+      *rd_kafka_DeleteTopics_result_topics(rd_kafka_event_DeleteTopics_result(event.get()), &count));
+  if (error != RD_KAFKA_RESP_ERR_NO_ERROR) throw_kafka_error("cannot delete topic " + topic, error);
+  for (const Stopwatch watch; partition_count(topic); std::this_thread::sleep_for(kRetryPause)) {
+    if (watch.elapsed() > std::chrono::milliseconds(kRequestTimeoutMs))
+      throw std::runtime_error(fmt::format("topic {} was deleted, but the brokers still list it", topic));
+  }
+  return true;
+}
+
+void KafkaAdmin::trim(const std::string& topic, std::int32_t partition, std::int64_t first_kept) {
+  const KafkaObject<rd_kafka_topic_partition_list_t> offsets(rd_kafka_topic_partition_list_new(1));
+  rd_kafka_topic_partition_list_add(offsets.get(), topic.c_str(), partition)->offset = first_kept;
+  const KafkaObject<rd_kafka_DeleteRecords_t> request(rd_kafka_DeleteRecords_new(offsets.get()));
+  rd_kafka_DeleteRecords_t* requests = request.get();
+  rd_kafka_DeleteRecords(client_.handle(), &requests, 1, options(RD_KAFKA_ADMIN_OP_DELETERECORDS).get(),
+                         results_.get());
+  const KafkaObject<rd_kafka_event_t> event = await_result("cannot trim topic " + topic);
+  const rd_kafka_resp_err_t error =
+      rd_kafka_DeleteRecords_result_offsets(rd_kafka_event_DeleteRecords_result(event.get()))->elems[0].err;
+  if (error != RD_KAFKA_RESP_ERR_NO_ERROR) throw_kafka_error("cannot trim topic " + topic, error);
+}
+
+std::vector<GroupMemberFacts> KafkaAdmin::list_members(const std::string& group) {
+  const char* name = group.c_str();
+  const std::string what = "cannot describe group " + group;
+  rd_kafka_DescribeConsumerGroups(client_.handle(), &name, 1, options(RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS).get(),
+                                  results_.get());
+  const KafkaObject<rd_kafka_event_t> event = await_result(what);
+  std::size_t count = 0;
+  const rd_kafka_ConsumerGroupDescription_t* described =
+      *rd_kafka_DescribeConsumerGroups_result_groups(rd_kafka_event_DescribeConsumerGroups_result(event.get()), &count);
+  if (const rd_kafka_error_t* error = rd_kafka_ConsumerGroupDescription_error(described)) {
+    if (rd_kafka_error_code(error) == RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND) return {};
+    throw_kafka_error(what, rd_kafka_error_code(error));
+  }
+  std::vector<GroupMemberFacts> members(rd_kafka_ConsumerGroupDescription_member_count(described));
+  for (std::size_t index = 0; index < members.size(); ++index) {
+    const rd_kafka_MemberDescription_t* member = rd_kafka_ConsumerGroupDescription_member(described, index);
+    members[index].client_id = rd_kafka_MemberDescription_client_id(member);
+    const rd_kafka_MemberAssignment_t* assignment = rd_kafka_MemberDescription_assignment(member);
+    if (const auto* list = assignment != nullptr ? rd_kafka_MemberAssignment_partitions(assignment) : nullptr) {
+      for (const rd_kafka_topic_partition_t& each : std::span(list->elems, list->cnt))
+        members[index].partitions.insert(each.partition);
+    }
+  }
+  std::ranges::sort(members, {}, &GroupMemberFacts::client_id);
+  return members;
+}
+
+KafkaObject<rd_kafka_event_t> KafkaAdmin::await_result(std::string_view what) {
+  KafkaObject<rd_kafka_event_t> event(rd_kafka_queue_poll(results_.get(), -1));
+  if (const rd_kafka_resp_err_t error = rd_kafka_event_error(event.get()); error != RD_KAFKA_RESP_ERR_NO_ERROR)
+    throw_kafka_error(what, error);
+  return event;
 }
 
 Properties KafkaAdmin::describe(const std::string& topic) {

@@ -1,13 +1,20 @@
-// Finds, creates and describes topics.
+// Finds, creates, describes and deletes topics, and describes groups.
 #pragma once
 
 #include <chrono>
 #include <optional>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "io/kafka/client.h"
 
 namespace keyfold {
+
+struct GroupMemberFacts {
+  std::string client_id;
+  std::set<std::uint32_t> partitions;  // None during a rebalance.
+};
 
 class KafkaAdmin {
  public:
@@ -32,7 +39,14 @@ class KafkaAdmin {
   // broker does not tell us.
   [[nodiscard]] std::string topic_id(const std::string& topic);
 
+  // False if there was no such topic.
+  bool remove(const std::string& topic);
+  void trim(const std::string& topic, std::int32_t partition, std::int64_t first_kept);
+  // In the order of their client ids.
+  [[nodiscard]] std::vector<GroupMemberFacts> list_members(const std::string& group);
+
  private:
+  [[nodiscard]] KafkaObject<rd_kafka_event_t> await_result(std::string_view what);
   void create(const TopicRequest& request);
   [[nodiscard]] KafkaObject<rd_kafka_AdminOptions_t> options(rd_kafka_admin_op_t operation) const;
 

@@ -109,7 +109,7 @@ bool adopt_topics(const KafkaSettings& settings, const KafkaAdmin& admin, const 
       if (const auto end = static_cast<std::int64_t>(marks[topic.view].ends[partition].offset); end > 0)
         offsets[partition] = std::max(end, admin.offsets(view.topic, partition).first);
     }
-    reader.read_partitions(view.topic, view.partition_count, offsets);
+    reader.read_partitions(view.topic, view.partition_count, offsets, plan.slice);
   }
   bool has_records = false;
   while (!reader.is_caught_up()) {

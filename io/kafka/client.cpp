@@ -39,9 +39,17 @@ void on_log(const rd_kafka_t* /*handle*/, int level, const char* facility, const
 
 }  // namespace
 
+void throw_kafka_error(std::string_view what, rd_kafka_resp_err_t error) {
+  const std::string text = fmt::format("{}: {}", what, rd_kafka_err2str(error));
+  if (error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED || error == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
+      error == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED || error == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION)
+    throw std::runtime_error(text);
+  throw BrokersAway(text);
+}
+
 KafkaClient::KafkaClient(rd_kafka_type_t type, const KafkaSettings& settings, const Properties& defaults,
-                         const Properties& fixed, DeliveryHandler on_delivery)
-    : brokers_(settings.brokers), on_delivery_(std::move(on_delivery)) {
+                         const Properties& fixed, DeliveryHandler on_delivery, RebalanceHandler on_rebalance)
+    : brokers_(settings.brokers), on_delivery_(std::move(on_delivery)), on_rebalance_(std::move(on_rebalance)) {
   KafkaObject<rd_kafka_conf_t> conf(rd_kafka_conf_new());
   set_all(conf.get(),
           {{"client.id", "keyfold"}, {"socket.nagle.disable", "true"}, {"socket.keepalive.enable", "true"}});
@@ -58,6 +66,12 @@ KafkaClient::KafkaClient(rd_kafka_type_t type, const KafkaSettings& settings, co
     rd_kafka_conf_set_dr_msg_cb(conf.get(), [](rd_kafka_t*, const rd_kafka_message_t* message, void* self) {
       static_cast<KafkaClient*>(self)->on_delivery_(*message);
     });
+  }
+  if (on_rebalance_) {
+    rd_kafka_conf_set_rebalance_cb(
+        conf.get(), [](rd_kafka_t*, rd_kafka_resp_err_t event, rd_kafka_topic_partition_list_t* list, void* self) {
+          static_cast<KafkaClient*>(self)->on_rebalance_(event, *list);
+        });
   }
   ErrorText error{};
   handle_.reset(rd_kafka_new(type, conf.get(), error.data(), error.size()));
@@ -87,8 +101,8 @@ void KafkaClient::connect(std::chrono::seconds patience) {
     const std::lock_guard lock(mutex_);
     if (was_refused_) throw std::runtime_error(fmt::format("Kafka at {} refused us: {}", brokers_, last_error_));
     if (watch.elapsed() >= patience) {
-      throw std::runtime_error(fmt::format("cannot reach Kafka at {}: {}", brokers_,
-                                           last_error_.empty() ? rd_kafka_err2str(error) : last_error_));
+      throw BrokersAway(fmt::format("cannot reach Kafka at {}: {}", brokers_,
+                                    last_error_.empty() ? rd_kafka_err2str(error) : last_error_));
     }
   }
   log_connection_errors();
@@ -103,9 +117,8 @@ std::pair<std::int64_t, std::int64_t> KafkaClient::query_offsets(const std::stri
     const rd_kafka_resp_err_t error = rd_kafka_query_watermark_offsets(handle(), topic.c_str(), partition, &range.first,
                                                                        &range.second, kPatience.count());
     if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return range;
-    if (watch.elapsed() > kPatience || error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) {
-      throw std::runtime_error(fmt::format("cannot read topic {}: {}", topic, rd_kafka_err2str(error)));
-    }
+    if (watch.elapsed() > kPatience || error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+      throw_kafka_error("cannot read topic " + topic, error);
     refresh_metadata(this->topic(topic).get());  // The query trusts the cache, which may lack the partition.
   }
 }

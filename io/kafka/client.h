@@ -25,18 +25,25 @@ struct DestroyKafkaObject {
   void operator()(rd_kafka_NewTopic_t* topic) const { rd_kafka_NewTopic_destroy(topic); }
   void operator()(rd_kafka_ConfigResource_t* resource) const { rd_kafka_ConfigResource_destroy(resource); }
   void operator()(rd_kafka_AdminOptions_t* options) const { rd_kafka_AdminOptions_destroy(options); }
+  void operator()(rd_kafka_topic_partition_list_t* list) const { rd_kafka_topic_partition_list_destroy(list); }
+  void operator()(rd_kafka_DeleteTopic_t* request) const { rd_kafka_DeleteTopic_destroy(request); }
+  void operator()(rd_kafka_DeleteRecords_t* request) const { rd_kafka_DeleteRecords_destroy(request); }
   void operator()(const rd_kafka_metadata_t* metadata) const { rd_kafka_metadata_destroy(metadata); }
 };
 template <class Object>
 using KafkaObject = std::unique_ptr<Object, DestroyKafkaObject>;
 
+// Throws BrokersAway, unless it is a permission that we lack.
+[[noreturn]] void throw_kafka_error(std::string_view what, rd_kafka_resp_err_t error);
+
 class KafkaClient {
  public:
+  using RebalanceHandler = std::function<void(rd_kafka_resp_err_t, const rd_kafka_topic_partition_list_t&)>;
   using DeliveryHandler = std::function<void(const rd_kafka_message_t&)>;
 
   // The user's properties override `defaults`, and `fixed` overrides both. Throws UsageError.
   KafkaClient(rd_kafka_type_t type, const KafkaSettings& settings, const Properties& defaults, const Properties& fixed,
-              DeliveryHandler on_delivery = {});
+              DeliveryHandler on_delivery = {}, RebalanceHandler on_rebalance = {});
   KafkaClient(const KafkaClient&) = delete;
   KafkaClient& operator=(const KafkaClient&) = delete;
 
@@ -59,6 +66,7 @@ class KafkaClient {
 
   std::string brokers_;
   DeliveryHandler on_delivery_;
+  RebalanceHandler on_rebalance_;
   std::atomic<bool> is_connected_{false};
   std::mutex mutex_;
   std::string last_error_;

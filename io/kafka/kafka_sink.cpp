@@ -20,7 +20,7 @@ namespace {
 // What a record carries to its delivery report. Reports may be served out of order, so each must stand alone.
 struct DeliveryTag {
   std::uint64_t is_output : 1;
-  std::uint64_t ends_batch : 1;
+  std::uint64_t ends_batch : 1;     // If it is no output: it came through add().
   std::uint64_t least_offset : 62;  // Its partition's acknowledged end when it was sent.
 };
 
@@ -87,10 +87,7 @@ class KafkaSink::Writer final : public RecordWriter {
     const Stopwatch watch;
     std::uint64_t blocked_ns = 0;
     std::ignore = bytes_.room(0);  // An empty key is not a null key.
-    if (sink_.is_near_timeout()) sink_.commit_ahead();
-    const std::shared_lock no_commit(sink_.transaction_mutex_);
-    if (sink_.begun_flushes_ == sink_.committed_flushes_) sink_.first_flush_time_ = std::chrono::steady_clock::now();
-    ++sink_.begun_flushes_;
+    const std::shared_lock no_commit = sink_.begin_flush();
     for (const auto& [view, partition] : used_partitions_) {
       const std::uint64_t least_offset = delivered_end(view, partition);
       messages_.clear();
@@ -182,10 +179,41 @@ void KafkaSink::continue_after(const TopicEnds& ends) {
   initial_ends_ = delivered_ends_ = ends;
 }
 
-void KafkaSink::commit(rd_kafka_topic_t* topic, std::string key, std::string value, std::string ahead_value) {
+std::shared_lock<std::shared_mutex> KafkaSink::begin_flush() {
+  if (is_near_timeout()) commit_ahead();
+  std::shared_lock no_commit(transaction_mutex_);
+  if (begun_flushes_ == committed_flushes_) first_flush_time_ = std::chrono::steady_clock::now();
+  ++begun_flushes_;
+  return no_commit;
+}
+
+void KafkaSink::add(rd_kafka_topic_t* topic, std::uint32_t partition, std::string_view key, std::string_view value) {
+  const std::shared_lock no_commit = begin_flush();
+  // librdkafka only copies them.
+  rd_kafka_message_t message{.payload = value.empty() ? nullptr : const_cast<char*>(value.data()),
+                             .len = value.size(),
+                             .key = const_cast<char*>(key.data()),
+                             .key_len = key.size(),
+                             ._private = std::bit_cast<void*>(DeliveryTag{0, 1, 0})};
+  produce(topic, partition, {&message, 1}, {});
+  ++ended_flushes_;
+}
+
+std::int64_t KafkaSink::last_added_offset(const rd_kafka_topic_t* topic) const {
+  const std::lock_guard lock(ends_mutex_);
+  const auto found = added_offsets_.find(rd_kafka_topic_name(topic));
+  return found == added_offsets_.end() ? -1 : found->second;
+}
+
+void KafkaSink::commit(CommitRecord record) {
   const std::lock_guard lock(transaction_mutex_);
-  commit_with({topic, std::move(key), std::move(value), std::move(ahead_value)});
+  commit_with(std::move(record));
   reaffirmed_count_ = produced_count_ - 1;  // The commit has just shown that we are not fenced.
+}
+
+void KafkaSink::forbid_commit_ahead() {
+  const std::lock_guard lock(transaction_mutex_);
+  if (last_commit_) last_commit_->may_commit_ahead = false;
 }
 
 bool KafkaSink::is_near_timeout() const {
@@ -195,7 +223,7 @@ bool KafkaSink::is_near_timeout() const {
 
 void KafkaSink::commit_ahead() {
   const std::lock_guard lock(transaction_mutex_);
-  if (!last_commit_ || !is_near_timeout()) return;
+  if (!last_commit_ || !last_commit_->may_commit_ahead || !is_near_timeout()) return;
   if (!std::exchange(has_committed_ahead_, true)) {
     log(LogLevel::kWarning,
         "a step's output has taken half of Kafka's transaction timeout, so it is committed in parts, and consumers "
@@ -225,7 +253,7 @@ void KafkaSink::send(CommitRecord& record) {
                              .len = record.value.size(),
                              .key = record.key.data(),
                              .key_len = record.key.size()};
-  produce(record.topic, 0, {&message, 1}, {});
+  produce(record.topic, record.partition, {&message, 1}, {});
 }
 
 void KafkaSink::commit_with(CommitRecord record) {
@@ -396,6 +424,10 @@ void KafkaSink::on_delivery(const rd_kafka_message_t& message) {
     const bool is_dropped = message.err < RD_KAFKA_RESP_ERR__END &&
                             rd_kafka_fatal_error(client_.handle(), nullptr, 0) == RD_KAFKA_RESP_ERR__GAPLESS_GUARANTEE;
     if (!is_dropped) fail(std::make_exception_ptr(delivery_error(rd_kafka_topic_name(message.rkt), message)));
+  } else if (message.offset >= 0 && tag.is_output == 0 && tag.ends_batch != 0) {
+    const std::lock_guard lock(ends_mutex_);
+    std::int64_t& last = added_offsets_[rd_kafka_topic_name(message.rkt)];
+    last = std::max(last, message.offset);
   } else if (message.offset >= 0 && tag.is_output == 0) {
     last_commit_offset_ = message.offset;
   } else if (message.offset >= 0 && offset < tag.least_offset) {

@@ -8,6 +8,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <shared_mutex>
@@ -26,7 +27,7 @@ namespace keyfold {
 
 class KafkaSink final : public Sink {
  public:
-  // `topics` go by view. With a `transactional_id`, records count only once committed.
+  // `topics` are all that it will send to. With a `transactional_id`, records count only once committed.
   KafkaSink(const KafkaSettings& settings, const Plan& plan, const std::vector<TopicFacts>& topics,
             std::string transactional_id = {}, LatencyHistogram* latencies = nullptr);
   ~KafkaSink() override;
@@ -50,9 +51,25 @@ class KafkaSink final : public Sink {
   [[nodiscard]] TopicEnds delivered_ends() const;
   [[nodiscard]] KafkaObject<rd_kafka_topic_t> open_topic(const std::string& name) const;
 
-  // While no writer writes: adds this record to partition 0, commits, and begins the next transaction. An empty value
-  // is a tombstone. If that one nears Kafka's timeout, it is committed as it stands, with `ahead_value`.
-  void commit(rd_kafka_topic_t* topic, std::string key, std::string value, std::string ahead_value);
+  // An empty value is a tombstone.
+  struct CommitRecord {
+    rd_kafka_topic_t* topic;
+    std::uint32_t partition;
+    std::string key;
+    std::string value;
+    std::string ahead_value;
+    bool may_commit_ahead = true;
+  };
+
+  // Adds a record that is no view's to the transaction.
+  void add(rd_kafka_topic_t* topic, std::uint32_t partition, std::string_view key, std::string_view value);
+  // Where the last such record of a topic went, once it is acknowledged.
+  [[nodiscard]] std::int64_t last_added_offset(const rd_kafka_topic_t* topic) const;
+  // While no writer writes: adds this record, commits, and begins the next transaction. If that one nears Kafka's
+  // timeout, it is committed as it stands, with `ahead_value`.
+  void commit(CommitRecord record);
+  // Until the next commit.
+  void forbid_commit_ahead();
   // From any one thread, at any time. If nothing was sent since the last call, sends the last commit's record again,
   // which Kafka refuses if we were fenced. It commits that only if the transaction holds nothing else.
   void reaffirm();
@@ -69,13 +86,9 @@ class KafkaSink final : public Sink {
 
  private:
   class Writer;
-  struct CommitRecord {
-    rd_kafka_topic_t* topic;
-    std::string key;
-    std::string value;
-    std::string ahead_value;
-  };
 
+  // Records count as uncommitted from this on, and no commit comes while the lock is held.
+  [[nodiscard]] std::shared_lock<std::shared_mutex> begin_flush();
   // Gives the nanoseconds that it waited for room.
   std::uint64_t produce(rd_kafka_topic_t* topic, std::uint32_t partition, std::span<rd_kafka_message_t> messages,
                         const RecordHeaders& headers);
@@ -96,6 +109,7 @@ class KafkaSink final : public Sink {
   mutable std::mutex ends_mutex_;
   TopicEnds delivered_ends_;
   TopicEnds initial_ends_;
+  std::map<std::string, std::int64_t, std::less<>> added_offsets_;  // By topic.
 
   // Writers share it, so that reaffirm() never commits their records. It guards what follows.
   std::shared_mutex transaction_mutex_;

@@ -47,6 +47,12 @@ void MessageDecoder::decode(std::optional<Payload> key, std::optional<Payload> v
     out.reject_record(out.record_line(), fmt::format("{} (Kafka key {})", error.what(), excerpt(shown_key, 200)),
                       value ? value->bytes : "");
   }
+  if (spec_.reads_own_partitions && out.chunk().dropped_count(spec_.routing.table.value_or(0)) > 0) {
+    throw std::runtime_error(
+        fmt::format("topic {} looked partitioned like the output, but its key {} is in another slice's partition. Set "
+                    "all_partitions = true on its source, stop the cluster, and start it with --migrate",
+                    topic_, excerpt(key ? key->bytes : "null", 200)));
+  }
   if (value && keeps_texts_ && out.record_count() == record_count) out.keep_record_text(value->bytes);
 }
 

@@ -45,7 +45,7 @@ std::string SourceTopicChecks::find_expired(const std::string& topic, std::uint3
                                             const TopicPosition& saved) {
   for (std::int32_t number = 0; static_cast<std::uint32_t>(number) < partition_count; ++number) {
     const auto known = saved.partitions.find(number);
-    if (known == saved.partitions.end() && !saved.has_every_partition) continue;
+    if (!slice_.owns(number) || (known == saved.partitions.end() && !saved.has_every_partition)) continue;
     const std::int64_t wanted = known == saved.partitions.end() ? 0 : known->second.offset;
     if (const std::int64_t first = admin_.offsets(topic, number).first; wanted < first) {
       return fmt::format(
@@ -68,7 +68,7 @@ std::string SourceTopicChecks::find_missed_deletes(const std::string& topic, con
   std::map<std::int32_t, std::int64_t> expected;
   for (const auto& [number, partition] : saved.partitions) expected[number] = partition.offset;
   TopicReader reader(settings_, admin_, kConnectPatience);
-  reader.read_partitions(topic, static_cast<std::uint32_t>(expected.rbegin()->first) + 1, expected);
+  reader.read_partitions(topic, static_cast<std::uint32_t>(expected.rbegin()->first) + 1, expected, slice_);
   const auto describe_gap = [&](std::int32_t number, std::int64_t offset) {
     const auto partition = saved.partitions.find(number);
     if (partition == saved.partitions.end() || offset <= expected[number] || !is_overdue(*partition))

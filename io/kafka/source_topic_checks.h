@@ -13,7 +13,8 @@ namespace keyfold {
 
 class SourceTopicChecks {
  public:
-  SourceTopicChecks(const KafkaSettings& settings, KafkaAdmin& admin) : settings_(settings), admin_(admin) {}
+  SourceTopicChecks(const KafkaSettings& settings, KafkaAdmin& admin, Slice partitions)
+      : settings_(settings), admin_(admin), slice_(partitions) {}
 
   // It is another topic of the same name.
   [[nodiscard]] std::string find_replacement(const std::string& topic, std::uint32_t partition_count,
@@ -37,6 +38,7 @@ class SourceTopicChecks {
 
   const KafkaSettings& settings_;
   KafkaAdmin& admin_;
+  const Slice slice_;
   std::optional<RecordFetcher> fetcher_;
   std::map<std::string, Properties> topic_settings_;
 };

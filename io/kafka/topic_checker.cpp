@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <thread>
+
 #include "io/errors.h"
 #include "io/log.h"
 
@@ -82,6 +84,14 @@ KafkaMessage TopicChecker::fetch(const std::string& topic, std::size_t partition
     unreadable_.insert(topic);
     return nullptr;
   }
+}
+
+// A broker that has just started may not know every topic yet.
+bool is_gone(KafkaAdmin& admin, const std::string& topic) {
+  constexpr std::chrono::seconds kPatience{1};
+  if (admin.partition_count(topic, kPatience)) return false;
+  std::this_thread::sleep_for(kPatience);
+  return !admin.partition_count(topic, kPatience);
 }
 
 std::string describe_deleted(const std::string& topic) {

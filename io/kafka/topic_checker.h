@@ -40,6 +40,7 @@ class TopicChecker {
   std::set<std::string> unreadable_;
 };
 
+[[nodiscard]] bool is_gone(KafkaAdmin& admin, const std::string& topic);
 [[nodiscard]] std::string describe_deleted(const std::string& topic);
 void warn_of_other_writer(const std::string& topic);
 

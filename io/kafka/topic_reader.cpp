@@ -56,6 +56,7 @@ TopicReader::TopicReader(const KafkaSettings& settings, const KafkaAdmin& admin,
 TopicReader::~TopicReader() {
   for (const auto& [name, topic] : topics_) {
     for (std::size_t partition = 0; partition < topic.partitions.size(); ++partition) {
+      if (!topic.partitions[partition].is_read) continue;
       if (is_separate_) rd_kafka_queue_cb_event_enable(topic.partitions[partition].queue.get(), nullptr, nullptr);
       rd_kafka_consume_stop(topic.handle.get(), static_cast<std::int32_t>(partition));
     }
@@ -63,11 +64,15 @@ TopicReader::~TopicReader() {
 }
 
 void TopicReader::read_partitions(const std::string& topic, std::uint32_t partition_count,
-                                  const std::map<std::int32_t, std::int64_t>& offsets) {
+                                  const std::map<std::int32_t, std::int64_t>& offsets, Slice slice) {
   Topic& state = topics_[topic];
   if (!state.handle) state.handle = client_.topic(topic);
   while (state.partitions.size() < partition_count) {
     const auto partition = static_cast<std::int32_t>(state.partitions.size());
+    if (!slice.owns(partition)) {
+      state.partitions.push_back({.is_caught_up = true, .is_at_end = true, .is_read = false});
+      continue;
+    }
     const auto [first, end] = admin_.offsets(topic, partition);
     const auto given = offsets.find(partition);
     const std::int64_t start = given == offsets.end() ? first : given->second;
@@ -92,6 +97,14 @@ void TopicReader::read_partitions(const std::string& topic, std::uint32_t partit
   }
 }
 
+bool TopicReader::read_partition(const std::string& topic, std::uint32_t partition, std::int64_t offset) {
+  const auto number = static_cast<std::int32_t>(partition);
+  const auto [first, end] = admin_.offsets(topic, number);
+  const bool has_offset = offset >= first && offset <= end;
+  read_partitions(topic, partition + 1, {{number, has_offset ? offset : first}}, {partition, partition + 1});
+  return has_offset;
+}
+
 KafkaMessage TopicReader::next(std::chrono::milliseconds timeout) {
   KafkaMessage message(rd_kafka_consume_queue(queue_.get(), static_cast<int>(timeout.count())));
   if (!message || message->err != RD_KAFKA_RESP_ERR_NO_ERROR) serve();
@@ -111,6 +124,7 @@ KafkaMessage TopicReader::next_in(Partition& partition) {
 }
 
 bool TopicReader::take_batch(Partition& partition) {
+  if (!partition.is_read) return false;
   std::array<rd_kafka_message_t*, 128> events;
   partition.batch.reserve(events.size());
   const ssize_t count = rd_kafka_consume_batch_queue(partition.queue.get(), 0, events.data(), events.size());
@@ -152,8 +166,7 @@ void TopicReader::seek(const std::string& topic, std::size_t partition, std::int
   Topic& state = topics_.at(topic);
   const rd_kafka_resp_err_t error =
       rd_kafka_seek(state.handle.get(), static_cast<std::int32_t>(partition), offset, kPatienceMs);
-  if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
-    throw std::runtime_error(fmt::format("cannot read topic {}: {}", topic, rd_kafka_err2str(error)));
+  if (error != RD_KAFKA_RESP_ERR_NO_ERROR) throw_kafka_error("cannot read topic " + topic, error);
   Partition& rewound = state.partitions[partition];
   // What had been given out counts as backlog, so that a run does not end before it has been read again.
   rewound.initial_end = std::max(rewound.initial_end, std::exchange(rewound.next_offset, offset));
@@ -164,6 +177,7 @@ void TopicReader::seek(const std::string& topic, std::size_t partition, std::int
 
 std::int64_t TopicReader::known_end(const std::string& topic, std::size_t partition) const {
   const Partition& state = topics_.at(topic).partitions[partition];
+  if (!state.is_read) return 0;
   std::int64_t first = 0;
   std::int64_t end = 0;
   rd_kafka_get_watermark_offsets(client_.handle(), topic.c_str(), static_cast<std::int32_t>(partition), &first, &end);

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "engine/core/stopwatch.h"
+#include "engine/slice.h"
 #include "io/kafka/admin.h"
 
 namespace keyfold {
@@ -39,6 +40,7 @@ class TopicReader {
     bool is_at_end = false;
     bool starts_trimmed = false;  // Reading began at its first offset, and that was not 0.
     KafkaObject<rd_kafka_queue_t> queue{};
+    bool is_read = true;
     std::vector<KafkaMessage> batch{};  // Out of the queue and not yet given out. The next is last.
   };
 
@@ -48,9 +50,12 @@ class TopicReader {
               std::size_t separate_count = 0);
   ~TopicReader();
 
-  // Starts on the partitions that it is not reading yet: at the given offsets, else at the beginning.
+  // Starts on the partitions that it is not reading yet: at the given offsets, else at the beginning. Those of other
+  // slices seem empty.
   void read_partitions(const std::string& topic, std::uint32_t partition_count,
-                       const std::map<std::int32_t, std::int64_t>& offsets = {});
+                       const std::map<std::int32_t, std::int64_t>& offsets = {}, Slice slice = {});
+  // One partition alone, from its beginning if it no longer has the offset. False then.
+  bool read_partition(const std::string& topic, std::uint32_t partition, std::int64_t offset);
   // Null if nothing came in time. Throws if records have been lost or may not be read.
   [[nodiscard]] KafkaMessage next(std::chrono::milliseconds timeout);
   // The same without waiting.

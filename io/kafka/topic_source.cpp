@@ -34,7 +34,7 @@ class TopicSource final : public Source {
         settings_(std::move(settings)),
         selection_(std::move(selection)),
         admin_(settings_, kConnectPatience),
-        checks_(settings_, admin_),
+        checks_(settings_, admin_, context.partitions),
         events_(context.decode) {
     context.progress.is_total_known = false;
     context.progress.has_times = true;
@@ -113,11 +113,7 @@ class TopicSource final : public Source {
     }
   }
 
-  [[nodiscard]] std::string describe_loss(std::string_view old_position) override {
-    return describe_partial_loss(old_position, {});
-  }
-
-  [[nodiscard]] std::string describe_partial_loss(std::string_view old_position, std::string_view kept) override {
+  [[nodiscard]] std::string describe_loss(std::string_view old_position, std::string_view kept) override {
     const TopicPositions kept_topics = decode_topic_positions(kept);
     TopicPositions saved;
     try {
@@ -200,7 +196,7 @@ class TopicSource final : public Source {
     if (transactions_ && holds_markers(topic) && !offsets.empty())
       recall_markers(*transactions_, topic.name, offsets[0]);
     if (!offsets.empty() && !topic.marked.has_every_partition) recall_tables(topic);
-    reader_->read_partitions(topic.name, topic.partition_count, offsets);
+    reader_->read_partitions(topic.name, topic.partition_count, offsets, context_.partitions);
     if (transactions_) holds_markers(topic) ? transactions_->set_markers(topic) : transactions_->add_topic(topic);
     if (!context_.keeps_position) return;
     if (const auto retention = checks_.tombstone_retention(topic.name))
@@ -294,7 +290,8 @@ class TopicSource final : public Source {
         for (std::uint32_t number = 0; number < topic.partition_count; ++number)
           known.partitions[static_cast<std::int32_t>(number)].offset = std::numeric_limits<std::int64_t>::max();
         loss = checks_.find_expired(topic.name, *count, known);
-        if (loss.empty() || context_.skips_expired) reader_->read_partitions(topic.name, *count);
+        if (loss.empty() || context_.skips_expired)
+          reader_->read_partitions(topic.name, *count, {}, context_.partitions);
       }
     } catch (const std::runtime_error&) {
       is_away = true;  // The brokers, which the reader reports.

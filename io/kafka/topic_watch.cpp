@@ -9,8 +9,8 @@
 namespace keyfold {
 
 TopicWatch::TopicWatch(const KafkaSettings& settings, KafkaAdmin& admin, std::vector<TopicMark> marks,
-                       const std::vector<std::unique_ptr<KafkaSink>>& sinks)
-    : admin_(admin), sinks_(sinks), checker_(settings, admin) {
+                       const std::vector<std::unique_ptr<KafkaSink>>& sinks, Slice slice)
+    : admin_(admin), sinks_(sinks), slice_(slice), checker_(settings, admin) {
   for (TopicMark& mark : marks) topics_.push_back({std::move(mark)});
   thread_ = std::thread([this] { watch(); });
 }
@@ -40,7 +40,9 @@ void TopicWatch::watch() {
 void TopicWatch::try_to_look() {
   std::exception_ptr failure;
   try {
-    for (const Topic& topic : topics_) require_topic(topic.mark.name);
+    for (const Topic& topic : topics_) {
+      if (is_gone(admin_, topic.mark.name)) throw LostTopic(describe_deleted(topic.mark.name));
+    }
     // Only now that a broker has answered: a transaction begun in an outage would hold up a stop.
     if (!stop_.is_raised()) sinks_.front()->reaffirm();
     for (std::size_t view = 0; view < topics_.size(); ++view) look_at(view);
@@ -55,14 +57,6 @@ void TopicWatch::try_to_look() {
   }
   if (!failure) return;
   for (const auto& sink : sinks_) sink->fail(failure);
-}
-
-// A broker that has just started may not know every topic yet.
-void TopicWatch::require_topic(const std::string& name) {
-  constexpr std::chrono::seconds kPatience{1};
-  if (admin_.partition_count(name, kPatience)) return;
-  std::this_thread::sleep_for(kPatience);
-  if (!admin_.partition_count(name, kPatience)) throw LostTopic(describe_deleted(name));
 }
 
 void TopicWatch::look_at(std::size_t view) {
@@ -92,7 +86,8 @@ void TopicWatch::look_at(std::size_t view) {
     }
     // What follows our last record, while we send nothing, is another's.
     const std::uint64_t ours = std::max(latest[partition].offset, topic.initial_ends[partition]);
-    if (topic.has_warned || !count_before || end <= ours || settled_count() != count_before) continue;
+    if (!slice_.owns(partition) || topic.has_warned || !count_before || end <= ours || settled_count() != count_before)
+      continue;
     topic.has_warned = checker_.has_record_from(mark.name, partition, ours) && settled_count() == count_before;
     if (topic.has_warned) warn_of_other_writer(mark.name);
   }

@@ -17,7 +17,7 @@ class TopicWatch {
  public:
   // `marks` go by view. Nothing else may use `admin` while it lives.
   TopicWatch(const KafkaSettings& settings, KafkaAdmin& admin, std::vector<TopicMark> marks,
-             const std::vector<std::unique_ptr<KafkaSink>>& sinks);
+             const std::vector<std::unique_ptr<KafkaSink>>& sinks, Slice slice);
   ~TopicWatch();
 
   // After the last record: covers the time since the last look. Throws what the sinks would.
@@ -34,13 +34,13 @@ class TopicWatch {
   void watch();
   void stop();
   void try_to_look();
-  void require_topic(const std::string& name);
   void look_at(std::size_t view);
   // It changes with every record sent. Nothing while one is on its way.
   [[nodiscard]] std::optional<std::uint64_t> settled_count() const;
 
   KafkaAdmin& admin_;
   const std::vector<std::unique_ptr<KafkaSink>>& sinks_;
+  const Slice slice_;
   TopicChecker checker_;
   std::vector<Topic> topics_;
   bool has_looked_ = false;

@@ -72,7 +72,7 @@ KafkaMessage RecordFetcher::fetch(const std::string& topic, std::int32_t partiti
     if (error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
       throw ReadDenied(fmt::format("cannot read topic {}: {}", topic, rd_kafka_err2str(error)));
   }
-  throw std::runtime_error(fmt::format("cannot read topic {}: {}", topic, rd_kafka_err2str(error)));
+  throw_kafka_error("cannot read topic " + topic, error);
 }
 
 }  // namespace keyfold

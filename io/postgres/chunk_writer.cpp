@@ -3,7 +3,7 @@
 namespace keyfold {
 
 // Each item is one record.
-struct PgChunkWriter::Rows final : Chunk {
+struct PgRows final : Chunk {
   struct Item {
     const PgRelation* relation = nullptr;
     std::uint32_t size = 0;
@@ -16,7 +16,7 @@ struct PgChunkWriter::Rows final : Chunk {
     PgWitness witness;
   };
 
-  explicit Rows(PgChunkContext& source) : context(source) {}
+  explicit PgRows(PgChunkContext& source) : context(source) {}
 
   void decode(std::uint32_t worker, ChunkBuilder& out) override {
     PgRowDecoder& decoder = context.decoders[worker];
@@ -50,6 +50,49 @@ struct PgChunkWriter::Rows final : Chunk {
     });
   }
 
+  // Tables go by name, since a migration may come before the copy is read.
+  void copy(ByteBuffer& copied, ChunkBuilder& out) override {
+    put_number(copied, relations.size());
+    for (const auto& relation : relations) {
+      put_bytes(copied, context.tables[relation->table].name);
+      put_bytes(copied, relation->sql_name);
+      put_columns(copied, relation->columns);
+    }
+    put_number(copied, items.size());
+    for (const Item& item : items) {
+      const auto relation = std::ranges::find(relations, item.relation, [](const auto& each) { return each.get(); });
+      put_number(copied, relation - relations.begin());
+      put_number(copied, item.size);
+      put_number(copied, static_cast<std::uint64_t>(item.kind));
+      put_number(copied, static_cast<std::uint64_t>(item.link));
+    }
+    copied.append(bytes.view());
+    out.set_on_applied([this](const DecodedChunk& /*chunk*/, std::uint32_t /*count*/) {
+      if (!marks.empty()) {
+        context.applied = marks.back().lsn;
+        context.applied_witness = marks.back().witness;
+      }
+      if (on_applied) on_applied();
+    });
+  }
+
+  void read_copy(WireReader in) {
+    for (std::uint64_t left = in.number(); left > 0; --left) {
+      const auto table = std::ranges::find(context.tables, in.bytes(), &TableSpec::name);
+      PgRelation relation{static_cast<std::uint32_t>(table - context.tables.begin()), std::string(in.bytes()),
+                          read_columns(in)};
+      relations.push_back(table == context.tables.end() ? nullptr : std::make_shared<PgRelation>(std::move(relation)));
+    }
+    for (std::uint64_t left = in.number(); left > 0; --left) {
+      const std::uint64_t relation = in.number();
+      Item& item = items.emplace_back(Item{relation < relations.size() ? relations[relation].get() : nullptr,
+                                           static_cast<std::uint32_t>(in.number()), static_cast<PgItem>(in.number()),
+                                           static_cast<Link>(in.number())});
+      if (item.relation == nullptr) item.kind = PgItem::kNothing;
+    }
+    bytes.append(in.rest());
+  }
+
   PgChunkContext& context;
   ByteBuffer bytes;
   std::vector<Item> items;
@@ -58,8 +101,23 @@ struct PgChunkWriter::Rows final : Chunk {
   std::function<void()> on_applied;
 };
 
+std::unique_ptr<CopyReader> make_pg_copy_reader(const SourceContext& context) {
+  struct Reader final : CopyReader {
+    explicit Reader(const SourceContext& source) : chunks(source, source.name) {}
+    std::unique_ptr<Chunk> read(std::string_view bytes) override {
+      auto rows = std::make_unique<PgRows>(chunks);
+      rows->read_copy(WireReader(bytes));
+      return rows;
+    }
+    [[nodiscard]] bool repeats_open_step() const override { return true; }
+
+    PgChunkContext chunks;
+  };
+  return std::make_unique<Reader>(context);
+}
+
 PgChunkContext::PgChunkContext(const SourceContext& context, const std::string& name)
-    : chunk_bytes(context.chunk_bytes), input(std::make_shared<Input>(Input{name})) {
+    : tables(context.tables), chunk_bytes(context.chunk_bytes), input(std::make_shared<Input>(Input{name})) {
   for (std::uint32_t worker = 0; worker < context.worker_count; ++worker)
     decoders.emplace_back(context.decode, context.tables);
 }

@@ -9,6 +9,7 @@
 #include "io/postgres/history.h"
 #include "io/postgres/lsn.h"
 #include "io/postgres/row_decoder.h"
+#include "io/sources/copy_reader.h"
 
 namespace keyfold {
 
@@ -18,12 +19,15 @@ enum class PgItem : std::uint8_t { kNothing, kCopyLine, kInsert, kChange, kTrunc
 struct PgChunkContext {
   PgChunkContext(const SourceContext& context, const std::string& name);
 
+  const std::vector<TableSpec>& tables;
   std::size_t chunk_bytes;
   std::deque<PgRowDecoder> decoders;  // By worker.
   std::shared_ptr<Input> input;
   Lsn applied = 0;  // These two are changed only through OnApplied.
   PgWitness applied_witness;
 };
+
+struct PgRows;
 
 class PgChunkWriter {
  public:
@@ -46,7 +50,7 @@ class PgChunkWriter {
   [[nodiscard]] bool has_unsent_rows() const;
 
  private:
-  struct Rows;
+  using Rows = PgRows;
 
   void end_step(Link link);
   Rows& rows();
@@ -57,5 +61,7 @@ class PgChunkWriter {
   PgWitness witness_;
   bool is_step_open_ = false;
 };
+
+[[nodiscard]] std::unique_ptr<CopyReader> make_pg_copy_reader(const SourceContext& context);
 
 }  // namespace keyfold

@@ -30,6 +30,7 @@ class PostgresSource final : public Source {
   // The last session stays open, to acknowledge the last checkpoint.
   void read(Intake& intake) override {
     if (context_.keeps_position) reserve_slot(intake);
+    if (context_.takes_over) end_other_reader(intake);
     PgChunkWriter& out = out_.emplace(chunks_, intake);
     Stopwatch since_connected;
     for (int failures = 0; !intake.stop_signal().is_raised(); ++failures) {
@@ -132,6 +133,15 @@ class PostgresSource final : public Source {
     if (const PgTable* table = database_.find_table(number)) return *table;
     throw RefusedState(
         fmt::format("table '{}' is gone from source {}", context_.tables.at(number).name, database_.source_name));
+  }
+
+  // One that is paused or cut off would keep the slot until wal_sender_timeout.
+  void end_other_reader(const Intake& intake) const try {
+    PgConnection(database_.settings.address, PgConnection::Kind::kSql, intake.stop_signal())
+        .query("SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE slot_name = $1",
+               {database_.settings.slot});
+  } catch (const PgError&) {
+    return;  // The session waits for it, or says what is wrong.
   }
 
   // The state names the slot before the slot exists, so that no crash leaves a slot without its state.

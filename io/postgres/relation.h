@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/core/wire.h"
+
 namespace keyfold {
 
 struct PgColumn;
@@ -42,5 +44,9 @@ struct PgRelation {
   std::string sql_name;     // With its schema, quoted.
   std::vector<PgColumn> columns{};
 };
+
+// As much of them as decoding needs.
+void put_columns(ByteBuffer& out, const std::vector<PgColumn>& columns);
+[[nodiscard]] std::vector<PgColumn> read_columns(WireReader& in);
 
 }  // namespace keyfold

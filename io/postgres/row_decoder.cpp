@@ -47,7 +47,24 @@ void PgRowDecoder::apply_change(const PgRelation& relation, bool is_insert, Chun
   // An old row here always has the key's columns, so one that is null is a bad key and no other identity.
   if (change.kind == RowChange::Kind::kDelete) std::ignore = shapers_[relation.table].key_of(change.old_row);
   if (!shapers_[relation.table].old_key_in(change.old_row)) change.old_row = {};
+  if (change.partial && shapers_[relation.table].spec().share.is_divided) require_stored_row(relation, change);
   changes_.write(change, shapers_[relation.table], out);
+}
+
+// The table had no such column when it was divided. Skipping the change would leave a wrong document.
+void PgRowDecoder::require_stored_row(const PgRelation& relation, RowChange& change) {
+  RowShaper& table = shapers_[relation.table];
+  for (std::size_t index = 0; index < relation.columns.size(); ++index) {
+    const PgColumn& column = relation.columns[index];
+    if (change_.new_row[index].kind != PgCell::Kind::kUnchanged || !column.is_read) continue;
+    const std::optional<std::string_view> old_key = table.old_key_in(change.old_row);
+    if (table.spec().share.is_by_key && (!old_key || *old_key == table.key_of(change.new_row))) return;
+    throw std::runtime_error(fmt::format(
+        "an update of {} leaves out the large value of column '{}', which another slice may hold. Stop the cluster and "
+        "start it with --migrate, which keeps the table whole and reads it again",
+        relation.sql_name, column.name));
+  }
+  change.partial.reset();
 }
 
 JsonValue PgRowDecoder::as_json(const PgRelation& relation, const PgTuple& tuple, RowText& row) {

@@ -23,6 +23,7 @@ class alignas(64) PgRowDecoder {
   };
 
   void apply_change(const PgRelation& relation, bool is_insert, ChunkBuilder& out);
+  void require_stored_row(const PgRelation& relation, RowChange& change);
   [[nodiscard]] JsonValue as_json(const PgRelation& relation, const PgTuple& tuple, RowText& row);
   void reject(const PgRelation& relation, std::string_view cause, ChunkBuilder& out) const;
   [[nodiscard]] std::string describe_change(const PgRelation& relation) const;

@@ -30,6 +30,7 @@ class TableInspector {
     read_columns();
     const bool sends_whole_rows = check_partitions();
     check_uniqueness(sends_whole_rows);
+    if (!sends_whole_rows) find_partial_column();
     shape_ += connection_.value(R"(
         SELECT concat(p.xmin, ' ', r.oid) FROM pg_publication p
         LEFT JOIN pg_publication_rel r ON prpubid = p.oid AND prrelid = $1 WHERE pubname = $2)",
@@ -157,6 +158,18 @@ class TableInspector {
     table_.warnings.push_back(
         fmt::format("no unique index of {} covers its key ({}); rows that share a key replace and delete each other",
                     table_.relation.sql_name, fmt::join(table_.key_columns, ", ")));
+  }
+
+  // A value that is no larger than a TOAST pointer stays in its row, and an old key is always sent.
+  void find_partial_column() {
+    for (const PgRow& row : connection_.query(R"(
+        SELECT attname FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+        WHERE attrelid = $1 AND attnum > 0 AND attstorage <> 'p' AND (reltoastrelid <> 0 OR relkind = 'p')
+        AND NOT (atttypid = 'numeric'::regtype AND atttypmod >> 16 BETWEEN 1 AND 28) ORDER BY attnum DESC)",
+                                              {oid_})) {
+      const PgColumn* column = table_.find_column(row[0]);
+      if (column != nullptr && column->is_read && !column->is_key) table_.partial_column = row[0];
+    }
   }
 
   void read_unique_indexes() {

@@ -38,7 +38,8 @@ struct PgTable {
   bool is_owned = false;
   bool is_queried = false;
   bool may_share_keys = false;
-  bool was_rewritten = false;  // Since this transaction's snapshot, in which it then looks empty.
+  std::string partial_column{};  // One that an update may leave out, if there is any.
+  bool was_rewritten = false;    // Since this transaction's snapshot, in which it then looks empty.
 };
 
 // For PgShape::matching.

@@ -67,7 +67,11 @@ void ChangeWriter::write(const RowChange& change, RowShaper& table, ChunkBuilder
   placement.partial = change.partial;
   // Debezium sends a changed key as a delete and then an insert.
   placement.follows_delete = change.kind == ChangeKind::kInsert && change.partial == PartialRow::kHasPlaceholders;
-  out.put(table.table(), table.shape(change.new_row), placement);
+  if (Row row = table.shape(change.new_row)) {
+    out.put(table.table(), std::move(row), placement);
+  } else {
+    out.erase(table.table(), table.key_of(change.new_row));
+  }
 }
 
 Placement ChangeWriter::erase_by_key(const RowChange& change, RowShaper& table, ChunkBuilder& out) {

@@ -32,9 +32,13 @@ void reject_non_object(JsonValue row, std::string_view what) {
 }
 
 RowShaper::RowShaper(const TableSpec& spec, std::uint32_t table)
-    : spec_(spec), table_(table), part_ends_(spec.part_count()) {
+    : spec_(spec),
+      table_(table),
+      drops_others_(spec.share.is_divided && (spec.share.is_by_key || !spec.has_several_sources)),
+      part_ends_(spec.part_count()) {
   for (const ScanSpec& scan : spec.scans) scanners_.push_back(scan.make_scanner());
   if (spec.newest_by || spec.time) stamps_ = std::make_unique<StampReader>(spec);
+  if (!spec.share.placements.empty()) placer_ = std::make_unique<RowPlacer>(spec);
 }
 
 void RowShaper::put(JsonValue row, ChunkBuilder& out) {
@@ -44,10 +48,11 @@ void RowShaper::put(JsonValue row, ChunkBuilder& out) {
 }
 
 void RowShaper::put(JsonValue original, const RowKey& key, ChunkBuilder& out) {
-  const JsonValue row = shown(original);
+  const JsonValue anywhere = shown(original);
   const ChunkBuilder::Stamping stamping(
-      out, stamp_of(original, row ? StampReader::Subject::kRow : StampReader::Subject::kHiddenRow, out));
-  if (!row && !spec_.keeps_hidden_rows) {
+      out, stamp_of(original, anywhere ? StampReader::Subject::kRow : StampReader::Subject::kHiddenRow, out));
+  const JsonValue row = placed(anywhere, key);
+  if ((!row && !spec_.keeps_hidden_rows) || is_dropped(anywhere, row)) {
     out.erase(table_, key.bytes());
   } else if (out.is_plain_feed(table_) && !out.keeps_feed_rows()) {
     put_to_feed(row, key, out);
@@ -104,7 +109,9 @@ std::optional<std::string_view> RowShaper::old_key_in(JsonValue row) {
 
 Row RowShaper::shape(JsonValue row) {
   read_key(row);
-  return shape(row, key_, shown(row));
+  const JsonValue anywhere = shown(row);
+  const JsonValue own = placed(anywhere, key_);
+  return is_dropped(anywhere, own) ? Row() : shape(row, key_, own);
 }
 
 Row RowShaper::shape(JsonValue original, const RowKey& key, JsonValue row) {
@@ -142,7 +149,7 @@ Row RowShaper::shape_again(JsonValue row, Key key, JsonParser& parser) {
     quoted_key_ = key.is_json ? std::string(key.bytes) : json_quoted(key.bytes);
     key_.take(parser.parse_or_throw(quoted_key_));
   }
-  return shape(row, key_, shown(row));
+  return shape(row, key_, placed(shown(row), key_));
 }
 
 void RowShaper::append_scans(JsonValue row, const RowKey& key, bool is_value_in_place, std::size_t* end) {
@@ -153,8 +160,13 @@ void RowShaper::append_scans(JsonValue row, const RowKey& key, bool is_value_in_
   // The buffer that it is in is about to grow.
   if (!is_value_in_place) scanned_value_ = part_bytes_.view(0, part_ends_[kValuePart]);
   const ScannedRow scanned{row, is_value_in_place ? row.raw() : scanned_value_, key.key(), key.values()};
-  for (std::size_t scan = 0; scan < scanners_.size(); end += spec_.scans[scan++].part_count)
-    scanners_[scan]->scan(scanned, part_bytes_, end);
+  for (std::size_t scan = 0; scan < scanners_.size(); end += spec_.scans[scan++].part_count) {
+    if (placer_ && placer_->is_left_out_of(scan)) {
+      std::fill_n(end, spec_.scans[scan].part_count, part_bytes_.size());
+    } else {
+      scanners_[scan]->scan(scanned, part_bytes_, end);
+    }
+  }
 }
 
 bool RowShaper::erase_by_key(JsonValue key, ChunkBuilder& out) {

@@ -11,6 +11,7 @@
 #include "io/json/json_parser.h"
 #include "io/rows/named_fields.h"
 #include "io/rows/row_key.h"
+#include "io/rows/row_placer.h"
 #include "io/rows/stamp_reader.h"
 #include "io/rows/table_spec.h"
 
@@ -42,6 +43,7 @@ class RowShaper {
   // Each of these two is valid until its next call. The second is nothing if the row lacks a key field.
   [[nodiscard]] std::string_view key_of(JsonValue row);
   [[nodiscard]] std::optional<std::string_view> old_key_in(JsonValue row);
+  // Of a change log's row. Nothing for one that only other slices store.
   [[nodiscard]] Row shape(JsonValue row);
   // The same for a row that has had this key. `parser` is not the row's.
   [[nodiscard]] Row shape_again(JsonValue row, Key key, JsonParser& parser);
@@ -55,12 +57,17 @@ class RowShaper {
   [[nodiscard]] const Stamp* stamp_of(JsonValue row, ChunkBuilder& out);
 
  private:
+  [[nodiscard]] bool is_dropped(JsonValue row, JsonValue own) const { return row && !own && drops_others_; }
   [[nodiscard]] bool is_projected() const { return spec_.keep || !spec_.drop.empty(); }
   [[nodiscard]] bool is_sent_as_written(JsonValue row) const { return !is_projected() && row.is_minified(); }
   void read_key(JsonValue row);
   [[nodiscard]] Row shape(JsonValue original, const RowKey& key, JsonValue row);
   // The row as joins and the output see it. Missing if it is hidden.
   [[nodiscard]] JsonValue shown(JsonValue original);
+  // The same for such a row, which is hidden too if only other slices need it.
+  [[nodiscard]] JsonValue placed(JsonValue row, const RowKey& key) {
+    return !placer_ || !row || placer_->place(row, key) ? row : JsonValue();
+  }
   [[nodiscard]] JsonValue transform(JsonValue row);
   [[nodiscard]] bool qualifies(JsonValue row);
   [[nodiscard]] bool matches(JsonValue row, const Filter& filter);
@@ -74,6 +81,7 @@ class RowShaper {
 
   const TableSpec& spec_;
   std::uint32_t table_;
+  bool drops_others_;  // Otherwise they are hidden, and may still be needed as holders of their keys.
   JsonValue default_key_;
   RowKey key_;
   RowKey old_key_;
@@ -84,6 +92,7 @@ class RowShaper {
   std::vector<std::unique_ptr<RowScanner>> scanners_;
   std::string scanned_value_;
   std::unique_ptr<StampReader> stamps_;
+  std::unique_ptr<RowPlacer> placer_;
   FieldLookout lookout_{spec_.sightings.get()};
 
   std::string transformed_;

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "engine/core/row.h"
+#include "engine/slice.h"
 #include "io/json/field_path.h"
 #include "io/rows/match_rule.h"
 
@@ -66,10 +67,43 @@ class RowScanner {
   virtual void scan(const ScannedRow& row, ByteBuffer& out, std::size_t* ends) = 0;
 };
 
+using MakeScanner = std::function<std::unique_ptr<RowScanner>()>;
+
+// How a scanned row tells the key of the only document that it can affect.
+struct ScannedViewKey {
+  bool is_own_key = false;
+  MakeScanner make_scanner{};  // Otherwise this gives it as one part, in the form of a kKey's match value.
+  std::string columns{};       // What that reads, for people.
+  std::string recipe{};        // Differs if a row might get another key.
+  std::string obstacle{};      // Why there is neither.
+};
+
 struct ScanSpec {
   std::size_t part_count = 0;  // The first is the body.
-  std::function<std::unique_ptr<RowScanner>()> make_scanner;
+  MakeScanner make_scanner;
   std::vector<FieldPath> undeclared_fields{};  // Those that it reads, and that rows may turn out not to have.
+  ScannedViewKey view_key{};
+};
+
+// How one use of a table finds the slice that needs a row: by its key, by a scan, or by the fields of a join.
+struct RowPlacement {
+  std::uint32_t partition_count = 1;
+  std::function<std::unique_ptr<RecordEncoder>()> make_encoder{};  // If the view's keys are encoded.
+  std::optional<std::size_t> scan{};
+  std::vector<FieldPath> fields{};  // They match those of the view's key.
+  std::optional<KeySpec> view_key{};
+  bool has_typed_fields = false;  // So each is spelt as the key has it.
+};
+
+// What one slice keeps of a table.
+struct TableShare {
+  Slice slice{};
+  std::vector<RowPlacement> placements{};
+  bool hides_others = false;  // Every use has a placement, so a row that none needs is as if filtered out.
+  bool is_divided = false;    // And it is not stored either.
+  bool is_by_key = false;     // And the engine can tell that from any op.
+  std::string description{};  // What it is divided by, or else why it is not.
+  std::string recipe{};       // Of all the placements.
 };
 
 // A table as its user described it.
@@ -133,7 +167,8 @@ struct TableSpec : TableSettings {
   bool keeps_hidden_rows = false;
   std::vector<MatchRule> match_rules;           // Other join fields match as text.
   std::shared_ptr<const ConnectTable> connect;  // Null unless it has `types` or a query.
-  std::shared_ptr<FieldSightings> sightings;    // Null if a catalog has told which fields the rows have.
+  TableShare share;
+  std::shared_ptr<FieldSightings> sightings;  // Null if a catalog has told which fields the rows have.
 };
 
 }  // namespace keyfold

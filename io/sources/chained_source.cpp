@@ -29,9 +29,9 @@ class ChainedSource final : public Source {
   }
 
   // A position in the live source no longer says which files came before it.
-  [[nodiscard]] std::string describe_loss(std::string_view old_position) override {
+  [[nodiscard]] std::string describe_loss(std::string_view old_position, std::string_view /*kept*/) override {
     Source& source = old_position.ends_with('L') ? *live_ : *archive_;
-    return source.describe_loss(old_position.substr(0, old_position.size() - (old_position.empty() ? 0 : 1)));
+    return source.describe_loss(old_position.substr(0, old_position.size() - (old_position.empty() ? 0 : 1)), {});
   }
 
  private:

@@ -30,6 +30,7 @@ struct ReadProgress {
   bool has_slot = false;
   std::atomic<std::uint64_t> slot_lag_bytes{0};
   std::atomic<std::uint64_t> slot_kept_bytes{0};
+  std::atomic<std::int64_t> steps_offset{-1};  // Where a relayed source's last position is; -1 for none.
   // Of the tables that it feeds. Set before the run.
   std::vector<std::shared_ptr<const FieldSightings>> sightings;
 };
@@ -53,6 +54,8 @@ struct SourceContext {
   std::string name{};
   bool skips_expired = false;  // Go on past input that has expired since the saved position.
   std::size_t read_ahead_bytes = std::size_t{256} << 20;
+  Slice partitions{};       // Those of a topic that it reads.
+  bool takes_over = false;  // Whoever else is reading it has been fenced.
 };
 
 // How long a finite run waits for a server that does not answer at the start.

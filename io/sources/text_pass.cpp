@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/core/stop_signal.h"
+#include "engine/core/wire.h"
 #include "io/avro/block_decoder.h"
 #include "io/csv/csv_cutter.h"
 #include "io/csv/csv_decoder.h"
@@ -61,6 +62,20 @@ struct TextChunk final : Chunk {
     out.set_input(std::move(input));
   }
 
+  void copy(ByteBuffer& bytes, ChunkBuilder& out) override {
+    if (header) throw std::runtime_error(input->name + " is CSV or Avro, which a URL cannot give to several slices");
+    put_number(bytes, static_cast<std::uint64_t>(state.framing));
+    put_flag(bytes, state.follows_carriage_return);
+    put_flag(bytes, cut.is_framed);
+    put_number(bytes, cut.frames.size());
+    for (const Frame& frame : cut.frames) {
+      for (const std::size_t number : {frame.begin, frame.end, static_cast<std::size_t>(frame.kind)})
+        put_number(bytes, number);
+    }
+    bytes.append(text.bytes);
+    out.set_on_applied(std::move(on_applied));
+  }
+
   TextSource* source = nullptr;
   FileHeader header;
   std::shared_ptr<Input> input;
@@ -72,7 +87,43 @@ struct TextChunk final : Chunk {
   OnApplied on_applied;
 };
 
+class TextCopyReader final : public CopyReader {
+ public:
+  TextCopyReader(const SourceContext& context, const std::string& name)
+      : source_(context), input_(std::make_shared<Input>(Input{name})) {}
+
+  std::unique_ptr<Chunk> read(std::string_view bytes) override {
+    auto chunk = std::make_unique<TextChunk>();
+    chunk->source = &source_;
+    chunk->input = input_;
+    WireReader in(bytes);
+    chunk->state.framing = static_cast<Framing>(in.number());
+    chunk->state.follows_carriage_return = in.flag();
+    chunk->cut.is_framed = in.flag();
+    for (std::uint64_t left = in.number(); left > 0; --left)
+      chunk->cut.frames.push_back({in.number(), in.number(), static_cast<Frame::Kind>(in.number())});
+    auto text = std::make_shared<CopiedText>();
+    text->bytes.assign(in.rest()).append(kReadablePastEnd, '\0');
+    chunk->text = {std::string_view(text->bytes).substr(0, in.rest().size()), text};
+    return chunk;
+  }
+
+ private:
+  static constexpr std::size_t kReadablePastEnd = 128;  // For the parser's vector loads.
+
+  struct CopiedText final : Lease {
+    std::string bytes;
+  };
+
+  TextSource source_;
+  std::shared_ptr<Input> input_;
+};
+
 }  // namespace
+
+std::unique_ptr<CopyReader> make_text_copy_reader(const SourceContext& context, const std::string& name) {
+  return std::make_unique<TextCopyReader>(context, name);
+}
 
 TextSource::TextSource(const SourceContext& source_context)
     : context(source_context), csv_decoders(context.worker_count), avro_decoders(context.worker_count) {

@@ -10,6 +10,7 @@
 #include "io/bytes/input_window.h"
 #include "io/formats/text_decoder.h"
 #include "io/framing/sniff.h"
+#include "io/sources/copy_reader.h"
 #include "io/sources/file_header.h"
 #include "io/sources/source_context.h"
 
@@ -91,5 +92,8 @@ class TextPass {
   bool has_warned_of_no_header_ = false;
   std::uint64_t reported_position_;
 };
+
+// For the chunks of an input of this name.
+[[nodiscard]] std::unique_ptr<CopyReader> make_text_copy_reader(const SourceContext& context, const std::string& name);
 
 }  // namespace keyfold

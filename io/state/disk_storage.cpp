@@ -73,6 +73,12 @@ class DiskStorage final : public Storage {
     for (const auto& entry : std::filesystem::directory_iterator(path_)) names.push_back(entry.path().filename());
     return names;
   }
+  [[nodiscard]] std::vector<std::string> list_store(const std::string& name) const override {
+    std::vector<std::string> names;
+    for (const auto& entry : std::filesystem::directory_iterator(path_of(name)))
+      names.push_back(name / entry.path().filename());
+    return names;
+  }
   [[nodiscard]] bool exists(const std::string& name) const override { return std::filesystem::exists(path_of(name)); }
   [[nodiscard]] std::unique_ptr<Reader> read(const std::string& name) const override {
     return std::make_unique<DiskReader>(path_of(name));
@@ -81,6 +87,8 @@ class DiskStorage final : public Storage {
     return std::make_unique<DiskWriter>(path_of(name), size);
   }
   void rename(const std::string& from, const std::string& to) override {
+    if (const std::size_t slash = to.find('/'); slash != std::string::npos)
+      ::mkdir(path_of(to.substr(0, slash)).c_str(), 0700);
     if (::rename(path_of(from).c_str(), path_of(to).c_str()) != 0) throw_file_error("cannot rename", path_of(from));
   }
   void remove(const std::string& name) override { std::filesystem::remove_all(path_of(name)); }
@@ -114,6 +122,12 @@ std::unique_ptr<Storage> lock_state_folder(const std::string& path) {
 
 std::unique_ptr<const Storage> look_at_state_folder(const std::string& path) {
   if (!std::filesystem::is_directory(path)) throw std::runtime_error(fmt::format("there is no folder {}", path));
+  if (std::filesystem::exists(std::filesystem::path(path) / "slice-0")) {
+    throw std::runtime_error(fmt::format(
+        "{} is of a cluster with several slices, for which explain and check --state-dir do not work. keyfold state "
+        "shows the folder of each slice in it",
+        path));
+  }
   return std::make_unique<DiskStorage>(path);
 }
 

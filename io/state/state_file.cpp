@@ -36,7 +36,7 @@ std::uint64_t checksum_of(std::string_view frame, std::uint32_t format) {
 // `visit(format, kind, payload, end)` returns whether to go on. It stops at the first frame that is not whole and
 // valid.
 template <class Visit>
-void for_each_frame(const Storage& storage, const std::string& name, Visit visit) {
+void for_each_frame(const Storage& storage, const std::string& name, std::size_t start, Visit visit) {
   const std::unique_ptr<Storage::Reader> file = storage.read(name);
   const std::string_view bytes = file->bytes();
   const std::size_t size = bytes.size();
@@ -48,7 +48,7 @@ void for_each_frame(const Storage& storage, const std::string& name, Visit visit
                                    storage.path_of(name), version, kStateFormatVersion),
                        "Upgrade keyfold");
   }
-  for (std::size_t begin = kFileHeaderBytes; size - begin >= kFrameHeaderBytes;) {
+  for (std::size_t begin = std::max(start, kFileHeaderBytes); begin + kFrameHeaderBytes <= size;) {
     const auto payload_size = number_at<std::uint64_t>(bytes, begin + 8);
     if (payload_size > size - begin - kFrameHeaderBytes) return;
     const std::string_view frame = bytes.substr(begin, kFrameHeaderBytes + payload_size);
@@ -69,7 +69,7 @@ std::string store_name_of(const std::string& file) {
 std::optional<SavedCheckpoint> find_checkpoint(const Storage& storage, const std::string& file, std::uint64_t number) {
   std::optional<SavedCheckpoint> found;
   std::string manifest;
-  for_each_frame(storage, file, [&](std::uint32_t format, char kind, std::string_view payload, std::size_t end) {
+  for_each_frame(storage, file, 0, [&](std::uint32_t format, char kind, std::string_view payload, std::size_t end) {
     if (kind != kManifest) return true;
     WireReader in(payload);
     manifest.resize(in.number());
@@ -81,8 +81,9 @@ std::optional<SavedCheckpoint> find_checkpoint(const Storage& storage, const std
 }
 
 void read_blocks(const Storage& storage, const SavedCheckpoint& checkpoint, const OnBlock& on_block) {
-  std::size_t reached = 0;
-  for_each_frame(storage, checkpoint.file,
+  std::size_t reached = checkpoint.loaded_end;
+  if (reached == checkpoint.end) return;
+  for_each_frame(storage, checkpoint.file, reached,
                  [&](std::uint32_t /*format*/, char kind, std::string_view payload, std::size_t end) {
                    if (kind == kBlock) on_block(payload);
                    reached = end;

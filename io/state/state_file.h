@@ -31,6 +31,7 @@ struct SavedCheckpoint {
   std::string file;
   std::uint64_t end = 0;
   std::uint32_t format = kStateFormatVersion;  // The file's.
+  std::uint64_t loaded_end = 0;                // A standby has had the blocks before this, and they are left out.
 };
 
 // The file's checkpoint of this number, or else its last that is whole and valid, if any.

@@ -11,21 +11,25 @@ namespace keyfold {
 namespace {
 
 constexpr std::string_view kPrefix = "state-";
-constexpr const char* kTemporaryName = "state.tmp";
 constexpr const char* kCommittedName = "committed";  // Empty; made after the first commit.
 constexpr const char* kInvalidName = "invalid";      // Says why.
 constexpr std::uint64_t kLastCheckpoint = ~std::uint64_t{0};
 
 std::string file_name_of(std::uint64_t first) { return fmt::format("{}{}.log", kPrefix, first); }
 
+// 0 if it is no state file.
+std::uint64_t first_checkpoint_in(std::string_view name) {
+  if (!name.starts_with(kPrefix)) return 0;
+  std::uint64_t first = 0;
+  const char* end = std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), first).ptr;
+  return name.substr(end - name.data()) == ".log" ? first : 0;
+}
+
 // By first checkpoint.
 std::map<std::uint64_t, std::string> list_state_files(const Storage& storage) {
   std::map<std::uint64_t, std::string> files;
   for (const std::string& name : storage.list()) {
-    if (!name.starts_with(kPrefix)) continue;
-    std::uint64_t first = 0;
-    const char* end = std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), first).ptr;
-    if (first > 0 && std::string_view(end) == ".log") files[first] = name;
+    if (const std::uint64_t first = first_checkpoint_in(name); first > 0) files[first] = name;
   }
   return files;
 }
@@ -47,10 +51,19 @@ SavedCheckpoint require_checkpoint(const Storage& storage, const std::string& fi
 
 }  // namespace
 
-std::optional<SavedCheckpoint> find_latest_checkpoint(const Storage& storage) {
+std::string latest_state_file(const Storage& storage) {
   const auto files = list_state_files(storage);
-  if (files.empty()) return std::nullopt;
-  return require_checkpoint(storage, files.rbegin()->second, kLastCheckpoint);
+  return files.empty() ? "" : files.rbegin()->second;
+}
+
+bool is_state_name(std::string_view name) {
+  return name == kTemporaryName || is_store_name(name) || first_checkpoint_in(name) > 0;
+}
+
+std::optional<SavedCheckpoint> find_latest_checkpoint(const Storage& storage) {
+  const std::string file = latest_state_file(storage);
+  if (file.empty()) return std::nullopt;
+  return require_checkpoint(storage, file, kLastCheckpoint);
 }
 
 std::optional<SavedCheckpoint> find_committed_checkpoint(const Storage& storage,

@@ -16,6 +16,13 @@
 
 namespace keyfold {
 
+// The file that is to become a state file.
+inline constexpr const char* kTemporaryName = "state.tmp";
+
+// Empty if there is none.
+[[nodiscard]] std::string latest_state_file(const Storage& storage);
+// Whether the name is that of a state file or a kept store, finished or not.
+[[nodiscard]] bool is_state_name(std::string_view name);
 // Nothing if the folder has no checkpoint.
 [[nodiscard]] std::optional<SavedCheckpoint> find_latest_checkpoint(const Storage& storage);
 // The one that `progress` names, or nothing if the folder holds no committed state. Throws RefusedState if it holds

@@ -51,6 +51,8 @@ class Storage {
   // The folder is still the one that was opened.
   [[nodiscard]] virtual bool is_in_place() const { return true; }
   [[nodiscard]] virtual std::vector<std::string> list() const = 0;
+  // The names of a kept store's files.
+  [[nodiscard]] virtual std::vector<std::string> list_store(const std::string& name) const { return {name}; }
   [[nodiscard]] virtual bool exists(const std::string& name) const = 0;
   [[nodiscard]] virtual std::unique_ptr<Reader> read(const std::string& name) const = 0;
   // Creates the file if need be, and cuts it to its first `size` bytes.

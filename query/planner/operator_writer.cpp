@@ -1,11 +1,12 @@
 #include "query/planner/operator_writer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>
 
 #include "io/json/json_text.h"
+#include "query/planner/view_keys.h"
 #include "query/programs/compiled_program.h"
 #include "query/programs/group_totals.h"
 #include "query/programs/scanner.h"
@@ -72,18 +73,31 @@ std::string describe_filters(const Segment& segment) {
   return excerpt(text, 200);
 }
 
+ScannedField field_of(const Scan& scan, const Scan::Column& column) {
+  const Expr& ref = *column.ref;
+  const bool ignores_case = scan.schema->ignores_case && (column.is_declared || ref.name == lowercase(ref.name));
+  return {ref.column, ignores_case ? FieldPath::of_name_in_any_case(ref.name) : FieldPath::of_name(ref.name), ref.type,
+          is_json(ref.type.kind) && scan.schema->keeps_json_nulls && !scan.spec->types.contains(ref.name)};
+}
+
 class OperatorWriter {
  public:
   OperatorWriter(std::size_t column_count, std::vector<TableSpec>& tables)
       : column_count_(column_count), tables_(tables) {}
 
-  WrittenOperators write_view(const Segment& segment, const ExprPtr& document, const std::optional<KeyPart>& key) {
-    if (!key && !segment.scan) {
+  WrittenOperators write_view(const Segment& segment, const ExprPtr& document, const KeyPart& key,
+                              bool keeps_table_key) {
+    key_ = key;
+    keys_in_scans_ = find_key_in_scans(segment, key.values);
+    if (keeps_table_key) {
+      for (key_segment_ = &segment; !key_segment_->scan;) key_segment_ = key_segment_->inflows.front().from.get();
+    }
+    if (keeps_table_key && !segment.scan) {
       std::ignore = write(segment, {DocumentPart{document}});
       return std::move(written_);
     }
     const std::uint32_t root = reserve({.title = "send"}).index;
-    if (!key) {
+    if (keeps_table_key) {
       const Edge rows = write(segment, {DocumentPart{document}});
       written_.operators[root].inputs = {rows};
       return std::move(written_);
@@ -92,7 +106,7 @@ class OperatorWriter {
                                     .title = "move to the key's shard",
                                     .fold = OperatorPlan::Fold::kOnly,
                                     .second_child_fault = "two rows of the query have this key"});
-    Edge documents = write(segment, {DocumentPart{document}, *key});
+    Edge documents = write(segment, {DocumentPart{document}, key});
     documents.role = Edge::Role::kChildren;
     documents.match = documents.body + 1;
     if (written_.uses.empty()) throw TypeError("the query reads no table");
@@ -241,14 +255,11 @@ class OperatorWriter {
       if (!live.contains(ref->column) && !(is_declared && reads.whole_row)) continue;
       if (std::ranges::count(use.columns, ref->name, &Field::name) == 0) use.columns.push_back({ref->name, ref->type});
       if (!live.contains(ref->column)) continue;
-      const bool ignores_case = scan.schema->ignores_case && (is_declared || ref->name == lowercase(ref->name));
-      const bool is_json = ref->type.kind == TypeKind::kJson || ref->type.kind == TypeKind::kJsonb;
-      reads.fields.push_back(
-          {ref->column, ignores_case ? FieldPath::of_name_in_any_case(ref->name) : FieldPath::of_name(ref->name),
-           ref->type, is_json && scan.schema->keeps_json_nulls && !scan.spec->types.contains(ref->name)});
+      reads.fields.push_back(field_of(scan, {ref, is_declared}));
       if (scan.schema->is_open) spec.undeclared_fields.push_back(reads.fields.back().path);
     }
     spec.make_scanner = [reads, program] { return make_scanner(reads, program); };
+    spec.view_key = write_view_key(segment);
     TableSpec& table = tables_[scan.table];
     if (table.part_count() + part_count > std::numeric_limits<PartIndex>::max())
       throw TypeError(fmt::format("the pipeline's queries use the table '{}' too many times", table.name));
@@ -260,6 +271,33 @@ class OperatorWriter {
             .title = fmt::format("scan {}{}", scan.title, describe_filters(segment))};
   }
 
+  // It leaves out the scan's filters, so that changing them moves no row.
+  [[nodiscard]] ScannedViewKey write_view_key(const Segment& segment) const {
+    const Scan& scan = *segment.scan;
+    const auto& [values, obstacle] = keys_in_scans_.at(&segment);
+    if (&segment == key_segment_ || (key_.is_table_key && values == Exprs{scan.key})) return {.is_own_key = true};
+    if (!obstacle.empty()) return {.obstacle = obstacle};
+    KeyPart part = key_;
+    part.values = values;
+    ColumnSet live;
+    add_columns(live, part);
+    ScanReads reads;
+    for (const Scan::Column& column : scan.columns) {
+      if (live.erase(column.ref->column) > 0) reads.fields.push_back(field_of(scan, column));
+    }
+    if (!live.empty()) return {.obstacle = "the view's key is not made of its columns"};
+    ScannedViewKey key{
+        .make_scanner = [reads, program = program_of({}, {part})] { return make_scanner(reads, program); },
+        .recipe = fmt::format("{} {} {}", static_cast<int>(part.format), json_quoted(part.separator),
+                              fmt::join(part.names, ","))};
+    for (const ExprPtr& value : values) {
+      key.columns += (key.columns.empty() ? "" : ", ") + describe(*value);
+      key.recipe += fmt::format(" {} {}", describe(*value), describe(value->type));
+    }
+    for (const ScannedField& field : reads.fields) key.recipe += ' ' + describe(field.type);
+    return key;
+  }
+
   TableUse& use_of(std::uint32_t table) {
     const auto found = std::ranges::find(written_.uses, table, &TableUse::table);
     return found != written_.uses.end() ? *found : written_.uses.emplace_back(TableUse{table});
@@ -267,14 +305,17 @@ class OperatorWriter {
 
   const std::size_t column_count_;
   std::vector<TableSpec>& tables_;
+  KeyPart key_;
+  const Segment* key_segment_ = nullptr;  // The scan whose own keys are the view's.
+  std::map<const Segment*, KeyInScan> keys_in_scans_;
   WrittenOperators written_;
 };
 
 }  // namespace
 
-WrittenOperators write_operators(const Segment& segment, const ExprPtr& document, const std::optional<KeyPart>& key,
-                                 std::size_t column_count, std::vector<TableSpec>& tables) {
-  return OperatorWriter(column_count, tables).write_view(segment, document, key);
+WrittenOperators write_operators(const Segment& segment, const ExprPtr& document, const KeyPart& key,
+                                 bool keeps_table_key, std::size_t column_count, std::vector<TableSpec>& tables) {
+  return OperatorWriter(column_count, tables).write_view(segment, document, key, keeps_table_key);
 }
 
 }  // namespace keyfold::query

@@ -13,9 +13,9 @@ struct WrittenOperators {
   std::vector<TableUse> uses;
 };
 
-// Without `key`, the documents have the keys of the segment's key_scan(). Adds scans to `tables`.
-[[nodiscard]] WrittenOperators write_operators(const Segment& segment, const ExprPtr& document,
-                                               const std::optional<KeyPart>& key, std::size_t column_count,
+// With `keeps_table_key`, `key` is that of the segment's key_scan() as it is. Adds scans to `tables`.
+[[nodiscard]] WrittenOperators write_operators(const Segment& segment, const ExprPtr& document, const KeyPart& key,
+                                               bool keeps_table_key, std::size_t column_count,
                                                std::vector<TableSpec>& tables);
 
 }  // namespace keyfold::query

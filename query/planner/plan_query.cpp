@@ -128,8 +128,7 @@ QueryPlan plan_parsed(Binding& binding, const ViewKey& settings, std::vector<Tab
   const Scan* scan = segment->key_scan();
   const bool keeps_table_key = scan != nullptr && is_key_of(*scan, key, settings.format);
   WrittenOperators written =
-      write_operators(*segment, document, keeps_table_key ? std::nullopt : std::optional(key_part(key, settings)),
-                      binding.numbers.size(), tables);
+      write_operators(*segment, document, key_part(key, settings), keeps_table_key, binding.numbers.size(), tables);
   QueryPlan plan{std::move(written.operators),
                  document->type.fields,
                  {},

@@ -98,6 +98,7 @@ std::string find_lack(const PipelineSummary& before, const PipelineSummary& afte
   static const std::set<std::string> kShaping{"drop", "keep", "where", "where_not", "where_null", "identity", "types"};
   const std::vector<std::string> changed = changed_settings(old_table.settings, new_table.settings);
   for (const std::string& name : changed) {
+    if (name == kDivisionSetting && !old_table.settings.contains(name)) continue;
     if (!kShaping.contains(name)) return fmt::format("{} has changed", name.starts_with("the ") ? name : "its " + name);
   }
   if (!old_table.has_rows) {

@@ -199,7 +199,8 @@ class Migrator {
     for (std::uint32_t number = 0; number < sources_.size(); ++number) {
       const SourcePlan& source = inputs_.sources[number];
       auto& [old, position, must_hold_all, old_position] = sources_[number];
-      if (old && source.database) position = renumber_shapes(*source.database, position, migration_.moves, altered_);
+      if (old && source.database && !source.is_relayed)
+        position = renumber_shapes(*source.database, position, migration_.moves, altered_);
       if (old && !source.topics.empty()) position = renumber_topics(position, migration_.moves);
       manifest.sources.push_back({source.name, {position, ""}});
       manifest.timeline.sources.push_back(old ? renumbered(memory_of(*old)) : SourceMemory());

@@ -6,10 +6,12 @@
 
 #include <functional>
 #include <limits>
+#include <optional>
 
 #include "io/log.h"
 #include "io/time/civil_time.h"
 #include "runner/destination.h"
+#include "runner/reports/ready_route.h"
 
 namespace keyfold {
 namespace {
@@ -17,19 +19,45 @@ namespace {
 using Families = std::vector<prometheus::MetricFamily>;
 using Labels = std::vector<prometheus::ClientMetric::Label>;
 
-class Scrape {
+// Adds samples to a scrape, each with a cluster's slice as its last label.
+class SampleWriter {
  public:
-  explicit Scrape(const MetricsSources& sources) : sources_(sources), stats_(sources.engine.stats()) {}
+  SampleWriter(Families& families, std::optional<std::size_t> slice) : families_(families), slice_(slice) {}
 
-  Families health() {
-    add("up", "1 while the pipeline runs.", {}, 1);
-    add("caught_up", "1 once every source has reached the end that it had at the start.", {},
-        sources_.engine.is_caught_up() ? 1 : 0);
-    return std::move(families_);
+  prometheus::ClientMetric& add_sample(std::string_view name, std::string_view help, prometheus::MetricType type,
+                                       const Labels& labels = {}) {
+    const std::string full_name = fmt::format("keyfold_{}", name);
+    auto family = std::ranges::find(families_, full_name, &prometheus::MetricFamily::name);
+    if (family == families_.end()) family = families_.insert(family, {full_name, std::string(help), type, {}});
+    prometheus::ClientMetric& sample = family->metric.emplace_back();
+    sample.label = labels;
+    if (slice_) sample.label.push_back({"slice", std::to_string(*slice_)});
+    return sample;
   }
 
-  Families metrics() {
-    families_ = health();
+  template <class Number>
+  void add(std::string_view name, std::string_view help, const Labels& labels, Number value) {
+    prometheus::ClientMetric& sample = add_sample(
+        name, help, name.ends_with("_total") ? prometheus::MetricType::Counter : prometheus::MetricType::Gauge, labels);
+    sample.counter.value = sample.gauge.value = static_cast<double>(value);
+  }
+
+ private:
+  Families& families_;
+  std::optional<std::size_t> slice_;
+};
+
+class Scrape : private SampleWriter {
+ public:
+  Scrape(const SampleWriter& out, const MetricsSources& sources)
+      : SampleWriter(out), sources_(sources), stats_(sources.engine.stats()) {}
+
+  void add_health() {
+    add("caught_up", "1 once every source has reached the end that it had at the start.", {},
+        sources_.engine.is_caught_up() ? 1 : 0);
+  }
+
+  void add_figures() {
     for (std::size_t source = 0; source < stats_.sources.size(); ++source) add_source(source);
     for (std::size_t table = 0; table < sources_.plan.tables.size(); ++table) add_table(table);
     for (std::size_t view = 0; view < sources_.plan.views.size(); ++view) add_topic(view);
@@ -40,25 +68,9 @@ class Scrape {
     add("queue_depth", "Items waiting in a queue.", {{"queue", "chunks"}}, sources_.engine.chunks_in_flight());
     add("queue_depth", "", {{"queue", "unacknowledged_records"}}, sources_.destination.unacknowledged_count());
     add_latencies();
-    return std::move(families_);
   }
 
  private:
-  prometheus::ClientMetric& add_sample(std::string_view name, std::string_view help, prometheus::MetricType type) {
-    const std::string full_name = fmt::format("keyfold_{}", name);
-    auto family = std::ranges::find(families_, full_name, &prometheus::MetricFamily::name);
-    if (family == families_.end()) family = families_.insert(family, {full_name, std::string(help), type, {}});
-    return family->metric.emplace_back();
-  }
-
-  template <class Number>
-  void add(std::string_view name, std::string_view help, const Labels& labels, Number value) {
-    prometheus::ClientMetric& sample = add_sample(
-        name, help, name.ends_with("_total") ? prometheus::MetricType::Counter : prometheus::MetricType::Gauge);
-    sample.label = labels;
-    sample.counter.value = sample.gauge.value = static_cast<double>(value);
-  }
-
   void add_source(std::size_t source) {
     const Labels labels{{"source", without_secrets(sources_.plan.source_names[source])}};
     const SourceStats& stats = stats_.sources[source];
@@ -133,26 +145,64 @@ class Scrape {
 
   const MetricsSources& sources_;
   const Stats& stats_;
-  Families families_;
 };
 
-class Route final : public prometheus::Collectable {
- public:
-  Route(const MetricsSources& sources, Families (Scrape::*collect)()) : sources_(sources), collect_(collect) {}
-  [[nodiscard]] Families Collect() const override { return std::invoke(collect_, Scrape(sources_)); }
-
- private:
-  MetricsSources sources_;
-  Families (Scrape::*collect_)();
-};
+void add_slice(SampleWriter out, const SliceGauges& slice) {
+  const bool is_standby = slice.role == SliceGauges::Role::kStandby;
+  out.add("slice_owned", "1 if the slice is assigned to this instance.", {},
+          slice.role == SliceGauges::Role::kOwner ? 1 : 0);
+  out.add("slice_takeovers_total", "Times that this instance has started on the slice.", {},
+          slice.takeover_count.load());
+  out.add("slice_warm", "1 if this instance is a standby that has the slice's state.", {},
+          is_standby && slice.is_warm ? 1 : 0);
+  if (is_standby)
+    out.add("slice_standby_lag_records", "Offsets of the state topic not yet read.", {},
+            slice.standby_lag_records.load());
+}
 
 }  // namespace
 
-MetricsServer::MetricsServer(const std::string& address, const MetricsSources& sources)
-    : metrics_(std::make_shared<Route>(sources, &Scrape::metrics)),
-      health_(std::make_shared<Route>(sources, &Scrape::health)) {
+class MetricsServer::Route final : public prometheus::Collectable {
+ public:
+  Route(const MetricsServer& server, bool has_figures) : server_(server), has_figures_(has_figures) {}
+
+  [[nodiscard]] Families Collect() const override {
+    Families families;
+    SampleWriter(families, std::nullopt).add("up", "1 while the pipeline runs.", {}, 1);
+    for (std::size_t slice = 0; slice < server_.slices_.size() && has_figures_; ++slice)
+      add_slice({families, slice}, server_.slices_[slice]);
+    const std::lock_guard lock(server_.mutex_);
+    for (const auto& [slice, run] : server_.runs_) {
+      Scrape scrape({families, server_.slices_.empty() ? std::nullopt : std::optional<std::size_t>(slice)}, run);
+      scrape.add_health();
+      if (has_figures_) scrape.add_figures();
+    }
+    return families;
+  }
+
+ private:
+  const MetricsServer& server_;
+  bool has_figures_;
+};
+
+MetricsServer::Entry::Entry(MetricsServer* server, const MetricsSources& run)
+    : server_(server), slice_(run.plan.slice.index) {
+  if (server == nullptr) return;
+  const std::lock_guard lock(server->mutex_);
+  server->runs_.emplace(slice_, run);
+}
+
+MetricsServer::Entry::~Entry() {
+  if (server_ == nullptr) return;
+  const std::lock_guard lock(server_->mutex_);
+  server_->runs_.erase(slice_);
+}
+
+MetricsServer::MetricsServer(const std::string& address, std::span<const SliceGauges> slices)
+    : slices_(slices), metrics_(std::make_shared<Route>(*this, true)), health_(std::make_shared<Route>(*this, false)) {
+  if (!slices.empty()) ready_ = std::make_unique<ReadyRoute>(address, [this] { return is_ready(); });
   try {
-    exposer_ = std::make_unique<prometheus::Exposer>(address);
+    exposer_ = std::make_unique<prometheus::Exposer>(address, 2, ready_ ? ReadyRoute::callbacks() : nullptr);
   } catch (const std::exception&) {
     throw std::runtime_error(
         fmt::format("cannot listen on {} for --metrics: the port is in use, or the host is not this machine", address));
@@ -162,5 +212,20 @@ MetricsServer::MetricsServer(const std::string& address, const MetricsSources& s
 }
 
 MetricsServer::~MetricsServer() = default;
+
+bool MetricsServer::is_ready() const {
+  const std::lock_guard lock(mutex_);
+  bool has_role = false;
+  for (std::uint32_t slice = 0; slice < slices_.size(); ++slice) {
+    const SliceGauges& gauges = slices_[slice];
+    const SliceGauges::Role role = gauges.role;
+    if (role == SliceGauges::Role::kNone) continue;
+    has_role = true;
+    const auto run = runs_.find(slice);
+    const bool is_caught_up = gauges.is_finished || (run != runs_.end() && run->second.engine.is_caught_up());
+    if (!(role == SliceGauges::Role::kOwner ? is_caught_up : gauges.is_warm.load())) return false;
+  }
+  return has_role;
+}
 
 }  // namespace keyfold

@@ -31,13 +31,17 @@ RunOutputs::RunOutputs(const RunOptions& options) : input_reporter(options) {
 }
 
 RunMonitor::RunMonitor(const RunOptions& options, const RunOutputs& outputs, const MetricsSources& run)
-    : options_(options), outputs_(outputs), run_(run) {
-  if (!options.metrics_address.empty()) metrics_.emplace(options.metrics_address, run);
-}
+    : options_(options),
+      outputs_(outputs),
+      run_(run),
+      metrics_(options.metrics_address.empty() || options.is_cluster
+                   ? nullptr
+                   : std::make_unique<MetricsServer>(options.metrics_address)),
+      entry_(metrics_.get(), run) {}
 
 std::unique_ptr<ProgressBar> RunMonitor::show_progress() const {
   const bool prints = options_.verifies || (options_.kafka.brokers.empty() && options_.output != OutputFormat::kNull);
-  const bool is_shown = !options_.is_quiet && options_.log_format == LogFormat::kPlain &&
+  const bool is_shown = !options_.is_quiet && options_.slice.is_whole() && options_.log_format == LogFormat::kPlain &&
                         ::isatty(STDERR_FILENO) != 0 && (!prints || ::isatty(STDOUT_FILENO) == 0);
   return is_shown ? std::make_unique<ProgressBar>(run_.engine.stats(), run_.progress) : nullptr;
 }

@@ -24,7 +24,7 @@ struct RunOutputs {
 // For one attempt: a restart gets a new one.
 class RunMonitor {
  public:
-  // Begins to serve --metrics.
+  // Begins to serve --metrics, except in a cluster, whose slices share a server.
   RunMonitor(const RunOptions& options, const RunOutputs& outputs, const MetricsSources& run);
 
   // Null if there is no terminal to spare.
@@ -44,7 +44,8 @@ class RunMonitor {
   const RunOutputs& outputs_;
   MetricsSources run_;
   Stopwatch watch_;
-  std::optional<MetricsServer> metrics_;
+  std::unique_ptr<MetricsServer> metrics_;
+  MetricsServer::Entry entry_;
 };
 
 }  // namespace keyfold

@@ -28,9 +28,9 @@ def java_partition(key, count):
 
 
 class Broker:
-    def __init__(self):
-        self.folder = Path(os.environ.get("KEYFOLD_KAFKA_DIR", ROOT / "build/kafka"))
-        assert (self.folder / "pid").exists(), "Kafka is not running: use tools/test, or tools/kafka start"
+    def __init__(self, folder=None):
+        self.folder = Path(folder or os.environ.get("KEYFOLD_KAFKA_DIR", ROOT / "build/kafka"))
+        assert (self.folder / "address").exists(), "Kafka is not running: use tools/test, or tools/kafka start"
         self.address = (self.folder / "address").read_text().strip()
         self.sasl_address = (self.folder / "sasl-address").read_text().strip()
 
@@ -48,6 +48,14 @@ class Broker:
         admin = AdminClient({"bootstrap.servers": self.address})
         admin.create_topics([NewTopic(topic, partitions, config=settings)])[topic].result()
         wait_until(lambda: admin.list_topics(topic).topics[topic].partitions)
+
+    def delete(self, topic):
+        admin = AdminClient({"bootstrap.servers": self.address})
+        admin.delete_topics([topic])[topic].result()
+        wait_until(lambda: topic not in self.topics())
+
+    def topics(self):
+        return AdminClient({"bootstrap.servers": self.address}).list_topics(timeout=30).topics
 
     def trim(self, topic, first_offset):
         admin = AdminClient({"bootstrap.servers": self.address})
@@ -85,8 +93,7 @@ class Broker:
         return sorted(found, key=lambda message: message.partition())
 
     def has_key(self, topic, part):
-        topics = AdminClient({"bootstrap.servers": self.address}).list_topics().topics
-        return topic in topics and any(part in message.key() for message in self.messages(topic))
+        return topic in self.topics() and any(part in message.key() for message in self.messages(topic))
 
     def histories(self, *topics):
         found = defaultdict(list)
@@ -122,8 +129,12 @@ class Broker:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGCONT)
 
+    def control(self, *words):
+        settings = os.environ | {"KEYFOLD_KAFKA_DIR": str(self.folder)}
+        subprocess.run([ROOT / "tools/kafka", *words], env=settings, check=True, stdout=subprocess.DEVNULL)
+
     def restart(self):
-        subprocess.run([ROOT / "tools/kafka", "restart"], check=True, stdout=subprocess.DEVNULL)
+        self.control("restart")
 
     def administer(self, action, topic):
         arguments = Path(f"/proc/{int((self.folder / 'pid').read_text())}/cmdline").read_text().split("\0")

@@ -99,7 +99,7 @@ TEST_F(KafkaSinkTest, ACancelledCheckpointCommitsNothing) {
   rd_kafka_mock_push_request_errors_array(cluster_.handle(), kEndTransactionRequest, 1, &fenced);
 
   sink.cancel();
-  EXPECT_EQ(failure_of([&] { sink.commit(progress.get(), "key", "position", "ahead"); }),
+  EXPECT_EQ(failure_of([&] { sink.commit({progress.get(), 0, "key", "position", "ahead"}); }),
             "the checkpoint was cancelled");
   EXPECT_TRUE(failure_of([&] { std::ignore = sink.abort_for_restart(); }).starts_with("fenced"));
 }

@@ -1,6 +1,7 @@
 // Exactly once, in the simulator: several sources, the real commit protocol, and a crash or failure at any point.
 //
-// At every commit, each key's records must equal a plain model's. Each restart has other settings.
+// At every commit, each key's records must equal a plain model's. Each restart has other settings. In a cluster,
+// it is on any of three machines, whose folders follow the state topic.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 #include "tests/support/faulty_storage.h"
 #include "tests/support/random_pipeline.h"
 #include "tests/support/seeds.h"
+#include "tests/support/simulated_state_topic.h"
 
 namespace keyfold {
 namespace {
@@ -28,7 +30,8 @@ struct Expected {
 
 // What outlives a process.
 struct World {
-  explicit World(std::uint64_t seed) : random(seed) {
+  World(std::uint64_t seed, bool has_cluster) : random(seed), is_cluster(has_cluster) {
+    for (auto& machine : machines) machine = std::make_unique<FaultyStorage>(faults);
     for (std::uint32_t source = 0; source < pipeline.sources.size(); ++source)
       scripts.push_back(random_script(random, pipeline, source));
   }
@@ -41,15 +44,33 @@ struct World {
     return settings;
   }
 
+  [[nodiscard]] FaultyStorage& storage() const { return *machines[owner]; }
+
+  // Standbys read some of the state topic, a disk may be lost, and any machine is given the slice.
+  void hand_over() {
+    if (random.chance(0.1)) machines[random.below(machines.size())] = std::make_unique<FaultyStorage>(faults);
+    for (const auto& machine : machines) {
+      std::ignore = random.chance(0.5) && survives([&] {
+                      MirrorReader reader(*machine);
+                      state_topic.read(reader, true);
+                    });
+      if (random.chance(0.2)) machine->cut_power();
+    }
+    owner = random.below(machines.size());
+  }
+
   Random random;
+  const bool is_cluster;
   Pipeline pipeline = random_pipeline(random);
   std::uint32_t usual_shard_count = 1 + random.below(4);
   std::vector<std::vector<ScriptRecord>> scripts;  // By source.
   Faults faults{random};
-  FaultyStorage storage{faults};
+  std::array<std::unique_ptr<FaultyStorage>, 3> machines;
+  std::size_t owner = 0;
   bool rebuilds = false;  // Until a commit has succeeded.
 
-  // These three are Kafka's, and change together.
+  // These four are Kafka's, and change together.
+  SimulatedStateTopic state_topic{faults};
   Histories topics;
   std::optional<ProgressRecord> progress;
   std::optional<Expected> committed;
@@ -76,9 +97,9 @@ class Process final : private Checkpointer {
         applied_(world.scripts.size()),
         sent_(world.topics),
         sink_(plans_.stages, &sent_),
-        store_(world.storage.make_store(0)),
-        commits_(StateFolder(world.storage, std::array<std::uint64_t, 3>{0, 8, 4000}[random_.below(3)]),
-                 std::make_unique<Transaction>(*this), *store_, plans_.stages, {"p", plans_.inputs.definition, false}),
+        store_(world.storage().make_store(0)),
+        commits_(StateFolder(world.storage(), std::array<std::uint64_t, 3>{0, 8, 4000}[random_.below(3)]),
+                 open_progress(), *store_, plans_.stages, {"p", plans_.inputs.definition, false}),
         sources_(make_sources(applied_)),
         engine_(plans_, settings_, sink_, this, sources_, store_.get()),
         expected_(recover()),
@@ -113,6 +134,7 @@ class Process final : private Checkpointer {
     }
     void commit(const ProgressRecord& record) override {
       world.faults.point();
+      world.state_topic.commit();
       world.topics = process.sent_;
       world.progress = record;
       world.committed = process.checkpoints_.front();
@@ -124,6 +146,26 @@ class Process final : private Checkpointer {
     World& world;
   };
 
+  // As run_slice() does.
+  std::unique_ptr<ProgressStore> open_progress() {
+    auto transaction = std::make_unique<Transaction>(*this);
+    if (!world_.is_cluster) return transaction;
+    auto mirror =
+        std::make_unique<MirrorWriter>(world_.storage(), world_.state_topic.make_log(), std::move(transaction));
+    // A folder is fetched in so many operations that it would seldom come through.
+    const double chance = world_.faults.chance();
+    world_.faults.set_chance(random_.chance(0.8) ? 0 : chance);
+    MirrorReader reader(world_.storage());
+    world_.state_topic.read(reader, false);
+    reader.save();
+    world_.faults.set_chance(chance);
+    if (!world_.progress) return mirror;
+    if (reader.index() == nullptr || !reader.index()->is_of(*world_.progress))
+      throw std::logic_error("the state topic has the committed checkpoint");
+    mirror->continue_from(*reader.index());
+    return mirror;
+  }
+
   static std::vector<std::unique_ptr<Source>> make_sources(std::vector<std::size_t>& applied) {
     std::vector<std::unique_ptr<Source>> sources;
     sources.reserve(applied.size());
@@ -134,7 +176,7 @@ class Process final : private Checkpointer {
   // As run_pipeline() does.
   Expected recover() {
     if (!world_.rebuilds) {
-      const auto saved = find_resumable(world_.storage, world_.progress, {"p", plans_.inputs.definition, false});
+      const auto saved = find_resumable(world_.storage(), world_.progress, {"p", plans_.inputs.definition, false});
       if (saved.has_value() != world_.committed.has_value()) throw std::logic_error("state exists if it was committed");
       if (saved && world_.committed) {
         for (std::size_t source = 0; source < sources_.size(); ++source)
@@ -161,7 +203,7 @@ class Process final : private Checkpointer {
   Timeline restore(const SavedCheckpoint& saved) {
     const OnBlock restore_block = [this](std::string_view block) { engine_.graph().restore(block); };
     if (!commits_.can_resume_store(saved)) {
-      read_saved_blocks(world_.storage, saved, 0, restore_block);
+      read_saved_blocks(world_.storage(), saved, 0, restore_block);
       return commits_.continue_from(saved, saved.manifest);
     }
     Timeline start = commits_.resume_store(saved, restore_block);
@@ -247,20 +289,32 @@ class Process final : private Checkpointer {
   bool is_caught_up_ = false;
 };
 
+void run_through_faults(World& world) {
+  constexpr int kMaxFaultyRuns = 20;
+  Random& random = world.random;
+  const bool can_adopt = std::ranges::count(world.pipeline.views, Envelope::kDiff, &ViewConfig::envelope) == 0;
+  bool is_done = false;
+  for (int count = 0; !is_done && !testing::Test::HasFailure(); ++count) {
+    const bool is_faulty = count < kMaxFaultyRuns;
+    world.faults.set_chance(is_faulty ? 0.01 + (0.08 * random.fraction()) : 0);
+    std::ignore = survives([&] { is_done = Process(world).run(is_faulty); });
+    if (random.chance(0.5)) world.storage().cut_power();
+    if (is_faulty && can_adopt && random.chance(0.05)) world.rebuilds = true;
+    if (world.is_cluster) world.hand_over();
+  }
+}
+
 TEST(CrashSimulation, EveryKeysRecordsAreCommittedExactlyOnce) {
   for_each_seed(400, [](std::uint64_t seed) {
-    constexpr int kMaxFaultyRuns = 20;
-    World world(seed);
-    Random& random = world.random;
-    const bool can_adopt = std::ranges::count(world.pipeline.views, Envelope::kDiff, &ViewConfig::envelope) == 0;
-    bool is_done = false;
-    for (int count = 0; !is_done && !testing::Test::HasFailure(); ++count) {
-      const bool is_faulty = count < kMaxFaultyRuns;
-      world.faults.set_chance(is_faulty ? 0.01 + (0.08 * random.fraction()) : 0);
-      std::ignore = survives([&] { is_done = Process(world).run(is_faulty); });
-      if (random.chance(0.5)) world.storage.cut_power();
-      if (is_faulty && can_adopt && random.chance(0.05)) world.rebuilds = true;
-    }
+    World world(seed, false);
+    run_through_faults(world);
+  });
+}
+
+TEST(CrashSimulation, ASliceIsHandedOverAtAnyPointOfACommit) {
+  for_each_seed(200, [](std::uint64_t seed) {
+    World world(seed, true);
+    run_through_faults(world);
   });
 }
 

@@ -17,6 +17,7 @@ class Faults {
 
   // Of each point. 0 turns them off.
   void set_chance(double chance) { chance_ = chance; }
+  [[nodiscard]] double chance() const { return chance_; }
   [[nodiscard]] Random& random() const { return random_; }
 
   [[nodiscard]] bool is_due(double weight = 1) const { return random_.chance(chance_ * weight); }

@@ -49,10 +49,15 @@ std::string describe_table(const InputPlan& inputs, const Plan& plan, std::uint3
   }
   if (sources.empty()) log(LogLevel::kWarning, fmt::format("no source feeds table '{}'", spec.name));
   if (plan.uses_of({true, table}).empty()) log(LogLevel::kWarning, fmt::format("no view uses table '{}'", spec.name));
-  return fmt::format("table {} <- {}: key {} as {}, stores {}\n", spec.name, fmt::join(sources, ", "),
+  const TableShare& share = spec.share;
+  const std::string division =
+      share.slice.is_whole()
+          ? ""
+          : fmt::format("  {} {}\n", share.is_divided ? "divided by" : "kept whole, because", share.description);
+  return fmt::format("table {} <- {}: key {} as {}, stores {}\n{}", spec.name, fmt::join(sources, ", "),
                      uses_primary_key ? "(primary)" : list_paths(spec.key.fields),
                      spec.key.format == KeyFormat::kText ? "text" : "json",
-                     plan.is_plain_feed(table) && !plan.keeps_feed_rows ? "hashes" : "rows");
+                     plan.is_plain_feed(table) && !plan.keeps_feed_rows ? "hashes" : "rows", division);
 }
 
 std::string describe_joins(const Pipeline& pipeline, const std::vector<JoinConfig>& joins, std::uint32_t parent,
@@ -106,6 +111,8 @@ std::string describe_query_plan(const InputPlan& inputs, const ViewQuery& planne
 }  // namespace
 
 Inspection check_pipeline(const Pipeline& pipeline, const RunOptions& options) {
+  if (!options.state_folder.empty() && !options.slice.is_whole())
+    throw UsageError("check --state-dir does not work with several slices");
   Planning planning{.is_check = true, .registry_wait = {.patience = kConnectPatience}};
   if (!options.state_folder.empty())
     planning.saved_record_types = [&] { return saved_record_types(*look_at_state_folder(options.state_folder)); };

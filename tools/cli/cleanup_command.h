@@ -1,12 +1,10 @@
 #pragma once
 
-#include <string>
-
-#include "pipeline/pipeline.h"
+#include "pipeline/run_options.h"
 
 namespace keyfold {
 
-// Drops the slots and publications that the pipeline created when it ran under this name.
-void clean_up_databases(const Pipeline& pipeline, const std::string& name);
+// Drops the slots and publications that the pipeline created, and with --cluster its own topics.
+void clean_up(const Pipeline& pipeline, const RunOptions& options);
 
 }  // namespace keyfold

@@ -44,16 +44,31 @@ void add_run_flags(CLI::App& command, Flags& flags) {
 
 // A query's types may come from the topics that it reads.
 void add_inspection_flags(CLI::App& command, Flags& flags) {
-  static const std::set<std::string_view> kNames{"brokers", "registry", "properties", "property_files"};
-  const bool explains = command.get_name() == "explain";
+  const std::string& action = command.get_name();
+  std::set<std::string_view> names{"brokers", "properties", "property_files"};
   flags.add(command, "Options",
-            {.name = "state_dir",
-             .help = explains ? "The pipeline's state folder" : "Also say what --migrate would do to this state",
-             .placeholder = "DIR"});
+            {.name = "name", .help = "The name that the pipeline runs under", .placeholder = "NAME"});
+  if (action == "check" || action == "explain") {
+    names.insert("registry");
+    flags.add(
+        command, "Options",
+        {.name = "state_dir",
+         .help = action == "check" ? "Also say what --migrate would do to this state" : "The pipeline's state folder",
+         .placeholder = "DIR"});
+  }
+  if (action == "explain") names.insert("memory");
+  if (action == "check") {
+    names.insert("cluster");
+    names.insert("slices");
+  }
+  if (action == "cleanup") {
+    flags.add(
+        command, "Options",
+        {.name = "cluster", .help = "Also delete the cluster's own topics, with its state", .arity = Arity::kSwitch});
+  }
   for (const SettingGroup<RunSettings>& group : run_settings()) {
     for (const SettingInfo& setting : group.infos()) {
-      if (kNames.contains(setting.name) || (explains && setting.name == "memory"))
-        flags.add(command, "Options", setting);
+      if (names.contains(setting.name)) flags.add(command, "Options", setting);
     }
   }
 }
@@ -94,8 +109,9 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
   CLI::App& verify = *program.add_subcommand("verify", "List the missing, stale and extra keys of a pipeline's topics");
   CLI::App& explain = *program.add_subcommand("explain", "Show a key's document and the rows that it is made of");
   CLI::App& state = *program.add_subcommand("state", "Show a state folder");
+  CLI::App& status = *program.add_subcommand("status", "Show a cluster's slices, their owners and the standbys");
   CLI::App& cleanup =
-      *program.add_subcommand("cleanup", "Drop the PostgreSQL slots and publications that a pipeline created");
+      *program.add_subcommand("cleanup", "Drop a pipeline's PostgreSQL slots and publications, or a cluster");
   CLI::App& mbta = *program.add_subcommand("mbta", "Stand in for mbta-to-mtrlz");
   state.add_option("DIR", path, "The state folder")->required()->type_name("");
   for (const SettingInfo& setting : mbta_flags()) flags.add(mbta, "Input", setting, mbta_aliases(setting.flag()));
@@ -104,17 +120,14 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
       ->required()
       ->type_name("");
   add_feed_flags(feed, flags);
-  for (CLI::App* command : {&run, &check, &verify, &explain, &cleanup}) {
+  for (CLI::App* command : {&run, &check, &verify, &explain, &status, &cleanup}) {
     command->add_option("PIPELINE", path, "The pipeline file (TOML)")->required()->type_name("");
   }
   std::string topic;
   std::string key;
   explain.add_option("TOPIC", topic, "A view's topic")->required()->type_name("");
   explain.add_option("KEY", key, "The key, as --output jsonl prints it")->required()->type_name("");
-  for (CLI::App* command : {&check, &explain, &cleanup})
-    flags.add(*command, "Options",
-              {.name = "name", .help = "The name that the pipeline runs under", .placeholder = "NAME"});
-  for (CLI::App* command : {&check, &explain}) add_inspection_flags(*command, flags);
+  for (CLI::App* command : {&check, &explain, &status, &cleanup}) add_inspection_flags(*command, flags);
   for (CLI::App* command : {&feed, &run, &verify, &mbta}) add_run_flags(*command, flags);
 
   try {
@@ -134,6 +147,7 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
     return command;
   }
   if (check || cleanup) command.action = check ? Command::Action::kCheck : Command::Action::kCleanUp;
+  if (status) command.action = Command::Action::kShowStatus;
   apply_log_format(flags);
   if (mbta) {
     command.pipeline = make_mbta_pipeline(flags);

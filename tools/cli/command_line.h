@@ -10,7 +10,7 @@
 namespace keyfold {
 
 struct Command {
-  enum class Action : std::uint8_t { kRun, kCheck, kExplain, kShowState, kCleanUp };
+  enum class Action : std::uint8_t { kRun, kCheck, kExplain, kShowState, kShowStatus, kCleanUp };
 
   Action action = Action::kRun;
   Pipeline pipeline;

@@ -39,7 +39,7 @@ need_build_packages() {
     libabsl-dev libbenchmark-dev libcli11-dev libconcurrentqueue-dev libcurl4-openssl-dev libfmt-dev libgmock-dev \
     libgmp-dev libgtest-dev libisal-dev libmd-dev libmimalloc-dev libpg-query-dev libpq-dev libprotobuf-c-dev \
     libprotobuf-dev libprotoc-dev librdkafka-dev libsimdjson-dev libsqlite3-dev libtomlplusplus-dev \
-    libxxhash-dev libzstd-dev prometheus-cpp-dev libarchive-dev libbz2-dev liblz4-dev liblzma-dev libsnappy-dev \
+    libxxhash-dev libzstd-dev libcivetweb-dev prometheus-cpp-dev libarchive-dev libbz2-dev liblz4-dev liblzma-dev libsnappy-dev \
     librocksdb-dev
 }
 
