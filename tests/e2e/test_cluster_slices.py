@@ -45,7 +45,7 @@ VIEWS = [
     ("SELECT customer % 5 AS c, product, count(*) FROM orders GROUP BY 1, 2", {"orders": "customer % 5, product"}),
     ("SELECT total, count(*) FROM orders GROUP BY total", {}),
     ("SELECT count(*) FROM orders", {}),
-    ("SELECT id FROM orders ORDER BY total, id LIMIT 5", {}),
+    ("SELECT id FROM (SELECT id FROM orders ORDER BY total, id LIMIT 5) least", {}),
     ("SELECT DISTINCT ON (customer) customer, id FROM orders ORDER BY customer, id", {"orders": "customer"}),
     ("SELECT o.id, p.name FROM orders o JOIN products p ON p.id = o.product", {"orders": "id"}),
     (
