@@ -260,7 +260,8 @@ def test_typed_keys_go_to_the_slice_of_their_encoded_partition(start, broker, re
 
     def records(name):
         """Without their schema ids."""
-        return sorted(((each.key()[5:], each.value()[5:]) for each in broker.messages(name)), key=lambda pair: pair[0])
+        pairs = [(each.key()[5:], each.value() and each.value()[5:]) for each in broker.messages(name)]
+        return sorted(pairs, key=lambda pair: pair[0])
 
     for number in range(2):
         assert records(f"{topic}{number}") == records(f"{topic}-one{number}") != []
