@@ -150,12 +150,13 @@ class RoundDriver {
       ordinal_ = segment.first_ordinal + op.ordinal;
       if (!enter_step(table, step, budget) || budget.is_spent() || outbox_.is_full()) return false;
       const bool is_put = op.kind == OpKind::kPut || op.kind == OpKind::kPatch;
-      if (is_put && !stamps_->admit(op, chunk, chunk.key_of(op), op.key_hash)) {
+      const bool is_refused = is_put && !stamps_->admit(op, chunk, chunk.key_of(op), op.key_hash);
+      if (!is_refused && !apply(table, op, chunk, budget)) return false;
+      if (is_refused || (!is_put && chunk.stamp_of(op).is_of_row)) {
         // The source still lists the key, so its reset must not take it for vanished.
         const Ref ref = table.rows_.find(chunk.key_of(op), op.key_hash);
-        if (ref != Arena::kNone && table.rows_.is_held(ref)) table.rows_.hold(ref);
-      } else if (!apply(table, op, chunk, budget)) {
-        return false;
+        if (ref != Arena::kNone && (is_refused ? table.rows_.is_held(ref) : table.rows_.is_held_by_source(ref)))
+          table.rows_.hold(ref);
       }
       budget.spend();
     }

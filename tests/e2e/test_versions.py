@@ -251,6 +251,14 @@ def test_a_reset_keeps_a_key_that_it_lists_in_an_older_version():
     assert result.records == [("1", {"id": 1, "v": 5}), ("2", {"id": 2, "v": 5}), ("2", None)]
 
 
+def test_a_reset_keeps_a_key_whose_older_version_is_filtered_out():
+    newer, older = {"id": 1, "v": 5, "s": "open"}, {"id": 1, "v": 4, "s": "draft"}
+    text = event("reset", [newer]) + event("reset", [older]) + event("reset", [older | {"v": 6}])
+    flags = ["--newest-by", "v", "--where", "s=open"]
+    assert feed(text[: text.rindex("event")], *flags).records == [("1", newer)]
+    assert feed(text, *flags).records == [("1", newer), ("1", None)]
+
+
 def test_the_fillers_of_a_debezium_delete_are_no_version():
     source = {"table": "t"}
     text = lines(
