@@ -19,10 +19,11 @@ namespace {
 
 class Admission {
  public:
-  Admission(const Pipeline& pipeline, const RunOptions& options, Storage& storage)
+  Admission(const Pipeline& pipeline, const RunOptions& options, Storage& storage, const Storage& whole_folder)
       : pipeline_(pipeline),
         options_(options),
         storage_(storage),
+        whole_folder_(whole_folder),
         topics_(pipeline, options),
         admin_(*topics_.admin()),
         progress_(progress_topic_of(options), topics_.kafka(), admin_) {
@@ -138,7 +139,7 @@ class Admission {
   // What a single machine checks before it changes anything.
   void check_sources(const InputPlan& inputs) {
     const OpenSources opened = open_sources(inputs, options_);
-    if (options_.rebuilds) return check_rebuild(options_, inputs, &storage_, opened.sources);
+    if (options_.rebuilds) return check_rebuild(options_, inputs, &find_old_state(), opened.sources);
     const std::optional<ProgressRecord> record = progress_.record();
     const std::string state_topic = state_topic_of(options_);
     if (!record && admin_.partition_count(state_topic) && admin_.offsets(state_topic, 0).second > 0) {
@@ -166,6 +167,20 @@ class Admission {
     saved.require_migration_allowed();
     saved.check_topics(topics_);
     saved.resume(opened.sources);
+  }
+
+  // It says what the sources once held. A cluster's is in Kafka, whatever its folders have.
+  const Storage& find_old_state() {
+    const std::string topic = state_topic_of(options_);
+    if (old_ && !options_.accepts_loss && !options_.no_adopt && admin_.partition_count(topic)) {
+      try {
+        StateFollower follower(options_.kafka, admin_, topic, 0, storage_);
+        while (!follower.is_caught_up()) follower.follow(std::chrono::milliseconds(100));
+      } catch (const RefusedState& error) {
+        log(LogLevel::kWarning, error.what());  // A rebuild is the remedy for that.
+      }
+    }
+    return old_ && !latest_state_file(storage_).empty() ? storage_ : whole_folder_;
   }
 
   // Only a rebuild comes to one with other partitions, and it needs nothing that they hold.
@@ -246,6 +261,7 @@ class Admission {
   const Pipeline& pipeline_;
   const RunOptions& options_;
   Storage& storage_;
+  const Storage& whole_folder_;
   OutputTopics topics_;
   KafkaAdmin& admin_;
   ProgressReader progress_;
@@ -256,12 +272,13 @@ class Admission {
 
 }  // namespace
 
-ClusterPlan seek_admission(const Pipeline& pipeline, const RunOptions& options, Storage& storage) {
+ClusterPlan seek_admission(const Pipeline& pipeline, const RunOptions& options, Storage& storage,
+                           const Storage& whole_folder) {
   constexpr std::chrono::seconds kPatience{15};
   for (const Stopwatch watch;; std::this_thread::sleep_for(std::chrono::milliseconds(300))) {
     const bool may_wait = watch.elapsed() < kPatience;
     try {
-      if (std::optional<ClusterPlan> plan = Admission(pipeline, options, storage).decide(may_wait))
+      if (std::optional<ClusterPlan> plan = Admission(pipeline, options, storage, whole_folder).decide(may_wait))
         return std::move(*plan);
     } catch (const DeliveryError&) {
       if (!may_wait) throw;  // Otherwise another instance may be writing the charter too.

@@ -9,8 +9,9 @@
 
 namespace keyfold {
 
-// `storage` is the first slice's.
-[[nodiscard]] ClusterPlan seek_admission(const Pipeline& pipeline, const RunOptions& options, Storage& storage);
+// `storage` is the first slice's. `whole_folder` is the one that a single machine would use.
+[[nodiscard]] ClusterPlan seek_admission(const Pipeline& pipeline, const RunOptions& options, Storage& storage,
+                                         const Storage& whole_folder);
 
 [[nodiscard]] std::string describe_lost_state_topic(const RunOptions& options, std::string_view sign);
 

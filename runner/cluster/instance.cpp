@@ -281,7 +281,8 @@ FinishedRun run_instance(const Pipeline& pipeline, const RunOptions& options, St
       options.metrics_address.empty() ? nullptr : std::make_unique<MetricsServer>(options.metrics_address, gauges);
 
   for (RunOptions asked = options;; asked.rebuilds = asked.migrates = false, stop.note_nothing_to_drain()) {
-    const ClusterPlan plan = seek_admission(pipeline, asked, *homes.front().storage);
+    Storage& first = *homes.front().storage;
+    const ClusterPlan plan = seek_admission(pipeline, asked, first, whole_folder ? *whole_folder : first);
     try {
       const StopRequest::Scope has_something_to_drain(stop, [] {});
       return Instance(pipeline, options, plan, homes, metrics.get(), teardown).run(stop);

@@ -191,6 +191,19 @@ def test_a_cluster_is_migrated_verified_rebuilt_and_cleaned_up(make, broker, top
     assert "there is no cluster named" in keyfold("status", *cluster.place, status=1).stderr
 
 
+@pytest.mark.parametrize(("before", "after", "folder"), [(None, 3, "a"), (1, 3, "a"), (3, 1, "a"), (2, 2, "empty")])
+def test_a_rebuild_is_refused_if_input_is_gone(make, broker, topic, write, before, after, folder):
+    write("in/1", versions(1))
+    write("in/2", versions(2, 10))
+    cluster = make(slices=before or 1)
+    cluster.run("a") if before else keyfold("run", *cluster.place, "--partitions", 4, "--state-dir", "a")
+    Path("in/1").unlink()
+    assert "no longer holds everything" in make(slices=after).run(folder, "--rebuild", status=1).stderr
+    assert len(broker.final_values(topic)) == 40
+    make(slices=after).run(folder, "--rebuild", "--prune")
+    assert len(broker.final_values(topic)) == 10
+
+
 @pytest.mark.parametrize("is_recreated", [False, True])
 def test_a_lost_state_topic_is_refused_by_name(make, broker, topic, write, is_recreated):
     cluster, state = make("--follow"), f"_keyfold-{topic}-state"
