@@ -23,6 +23,8 @@ namespace keyfold {
 
 struct TablePlan {
   [[nodiscard]] bool has_stamps() const { return has_versions || lifetime.count() > 0; }
+  // With several slices: each must find the same last change to a key.
+  [[nodiscard]] bool needs_one_order() const { return !has_versions && dividing_counts.empty(); }
 
   std::string name;
   std::vector<std::uint32_t> sources;  // Those that may write to it.

@@ -39,7 +39,11 @@ class TableDivider {
     }
     for (std::uint32_t table = 0; table < inputs_.tables.size(); ++table) {
       add_scans(table);
-      inputs_.tables[table].share = share_of(table, slice);
+      TableSpec& spec = inputs_.tables[table];
+      spec.share = share_of(table, slice);
+      // Another slice's row that is too old to count must not be taken for a delete.
+      if (spec.share.hides_others && !spec.share.is_by_key && whole_.tables[table].has_stamps())
+        spec.keeps_hidden_rows = true;
     }
   }
 

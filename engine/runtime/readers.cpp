@@ -37,8 +37,10 @@ class Readers::SourceIntake final : public Intake {
     since_submit_ = {};
     if (!credit) return false;
     stats_.chunks.add();
-    readers_.workers_.submit({readers_.next_number_++, InputEvent::Kind::kChunk, source_, nullptr, std::move(credit)},
-                             std::move(chunk));
+    const bool is_live = readers_.sources_[source_]->is_live();
+    readers_.workers_.submit(
+        {readers_.next_number_++, InputEvent::Kind::kChunk, source_, nullptr, std::move(credit), 0, is_live},
+        std::move(chunk));
     return true;
   }
   // After a stop, a chunk may have been refused, so the source is not as far as it thinks.

@@ -67,6 +67,7 @@ struct WorkerPool::State {
   std::atomic<std::size_t> decoding_count{0};
   std::deque<Worker> workers;
   std::atomic<bool> is_stopped{false};
+  std::unique_ptr<OrderWatch> order_watch;  // Null if no table needs it.
 };
 
 WorkerPool::WorkerPool(const Plan& plan) : plan_(plan), state_(std::make_unique<State>()) {
@@ -74,6 +75,8 @@ WorkerPool::WorkerPool(const Plan& plan) : plan_(plan), state_(std::make_unique<
     state_->workers.emplace_back();
     state_->spares.emplace_back();
   }
+  if (!plan.slice.is_whole() && std::ranges::any_of(plan.tables, &TablePlan::needs_one_order))
+    state_->order_watch = std::make_unique<OrderWatch>();
 }
 
 WorkerPool::~WorkerPool() {
@@ -90,7 +93,7 @@ void WorkerPool::start(StageGraph& graph, bool is_adopting, Stats& stats,
     state_->workers[index].thread = std::thread([this, index, is_adopting, on_failure, &stats] {
       ::pthread_setname_np(::pthread_self(), ("worker-" + std::to_string(index)).c_str());
       try {
-        ChunkBuilder builder(plan_, is_adopting);
+        ChunkBuilder builder(plan_, is_adopting, state_->order_watch.get());
         work(index, builder, stats);
       } catch (...) {
         on_failure(std::current_exception());
@@ -180,6 +183,7 @@ bool WorkerPool::decode_one(std::uint32_t index, ChunkBuilder& builder, Stats& s
   const Stopwatch watch;
   SpareChunks& spares = state_->spares[index];
   builder.start(spares.take());
+  builder.set_source(job.event.source, job.event.is_of_live_source);
   job.chunk->decode(index, builder);
   job.event.chunk = {builder.finish().release(),
                      [&spares](DecodedChunk* used) { spares.put(std::unique_ptr<DecodedChunk>(used)); }};

@@ -1,5 +1,7 @@
 #include "engine/steps/chunk_builder.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <limits>
 #include <stdexcept>
@@ -23,11 +25,12 @@ std::uint32_t append_to(ByteBuffer& buffer, std::string_view bytes, std::size_t 
 
 }  // namespace
 
-ChunkBuilder::ChunkBuilder(const Plan& plan, bool is_adopting)
+ChunkBuilder::ChunkBuilder(const Plan& plan, bool is_adopting, OrderWatch* order_watch)
     : shard_count_(plan.shard_count),
       takes_digests_(!plan.coalescing.is_on()),
       keeps_feed_rows_(plan.keeps_feed_rows),
-      slice_(plan.slice) {
+      slice_(plan.slice),
+      order_watch_(order_watch) {
   for (std::uint32_t table = 0; table < plan.tables.size(); ++table) {
     const bool is_feed = plan.is_plain_feed(table);
     const bool stops_at_large_rows = is_feed && !plan.tables[table].has_stamps() && !is_adopting &&
@@ -36,7 +39,8 @@ ChunkBuilder::ChunkBuilder(const Plan& plan, bool is_adopting)
     tables_.push_back({plan.partition_count_of(table), is_feed,
                        stops_at_large_rows ? plan.views[plan.view_of_feed(table)].max_record_bytes
                                            : std::numeric_limits<std::size_t>::max(),
-                       is_feed ? plan.body_of_feed(table) : kValuePart, plan.tables[table].dividing_counts});
+                       is_feed ? plan.body_of_feed(table) : kValuePart, plan.tables[table].dividing_counts,
+                       plan.tables[table].needs_one_order(), plan.tables[table].name});
   }
 }
 
@@ -44,6 +48,13 @@ void ChunkBuilder::start(std::unique_ptr<DecodedChunk> spare) {
   KEYFOLD_ASSERT(!spare || (spare->records().empty() && spare->op_count() == 0), "a spare chunk is cleared");
   chunk_ = std::move(spare);
   if (!chunk_) chunk_.reset(new DecodedChunk(tables_.size(), shard_count_));
+}
+
+void ChunkBuilder::set_partition(std::string_view topic, std::int32_t partition,
+                                 std::optional<std::string_view> record_key) {
+  const std::uint64_t first_lane = (hash_of(topic) >> 1) + (std::uint64_t{source_} * 67);
+  const std::uint64_t lane = first_lane + static_cast<std::uint64_t>(partition);
+  writer_ = KeyWriter::of(lane, record_key ? first_lane + hash_of(*record_key) : lane);
 }
 
 void ChunkBuilder::cancel_record() {
@@ -201,8 +212,10 @@ Op& ChunkBuilder::add_op(std::uint32_t table, std::uint32_t shard, OpKind kind) 
 
 Op& ChunkBuilder::add_keyed_op(std::uint32_t table, OpKind kind, std::string_view key) {
   KEYFOLD_ASSERT(key.size() <= kMaxKeyBytes, "decoders reject keys that are too long");
-  if (!slice_.is_whole() && !is_in_slice(table, key)) [[unlikely]]
-    return drop_op(table);
+  if (!slice_.is_whole()) [[unlikely]] {
+    if (!is_in_slice(table, key)) return drop_op(table);
+    if (watches_order() && tables_[table].needs_one_order) require_order(table, key);
+  }
   const std::uint64_t hash = hash_of(key);
   Op& op = add_op(table, owner(table, key, hash), kind);
   op.key_hash = hash;
@@ -216,6 +229,14 @@ bool ChunkBuilder::is_in_slice(std::uint32_t table, std::string_view key) const 
   const std::vector<std::uint32_t>& counts = tables_[table].dividing_counts;
   return counts.empty() ||
          std::ranges::any_of(counts, [&](std::uint32_t count) { return slice_.owns(kafka_partition(key, count)); });
+}
+
+void ChunkBuilder::require_order(std::uint32_t table, std::string_view key) {
+  if (order_watch_->note(hash_of(key) + table, writer_)) return;
+  throw std::runtime_error(fmt::format(
+      "key {} of table {} is changed from two partitions, topics or live sources. Those have no order between them, so "
+      "slices could disagree on its last change. Set newest_by on the table, or use one slice",
+      key.substr(0, 200), tables_[table].name));
 }
 
 // Its time still counts, so that rows expire as they would on one machine.

@@ -12,6 +12,7 @@
 
 #include "engine/plan.h"
 #include "engine/steps/decoded_chunk.h"
+#include "engine/steps/order_watch.h"
 
 namespace keyfold {
 
@@ -46,8 +47,8 @@ class ChunkBuilder {
     ChunkBuilder& builder_;
   };
 
-  // While adopting, no row is sure to be sent.
-  explicit ChunkBuilder(const Plan& plan, bool is_adopting = false);
+  // While adopting, no row is sure to be sent. The workers of a slice share one `order_watch`.
+  explicit ChunkBuilder(const Plan& plan, bool is_adopting = false, OrderWatch* order_watch = nullptr);
 
   // Everything else comes between these two. `spare` is a cleared chunk whose memory can be used again.
   void start(std::unique_ptr<DecodedChunk> spare = nullptr);
@@ -55,6 +56,15 @@ class ChunkBuilder {
   // What has been built so far.
   [[nodiscard]] const DecodedChunk& chunk() const { return *chunk_; }
   void clear() { chunk_->clear(); }
+
+  // These say where the next ops come from. A live source is one lane, unless it tells of its partitions.
+  void set_source(std::uint32_t source, bool is_live) {
+    source_ = source;
+    writer_ = is_live ? KeyWriter::of(source, source) : KeyWriter{};
+  }
+  [[nodiscard]] bool watches_order() const { return order_watch_ != nullptr; }
+  void set_partition(std::string_view topic, std::int32_t partition, std::optional<std::string_view> record_key);
+  void set_ordered_by_source() { writer_ = {}; }
 
   // Everything up to the next call belongs to this record.
   void begin_record(std::uint32_t line) { chunk_->records_.push_back({.line = line}); }
@@ -133,6 +143,8 @@ class ChunkBuilder {
     std::size_t max_row_bytes;
     PartIndex feed_body;
     std::vector<std::uint32_t> dividing_counts;
+    bool needs_one_order;  // Since several slices may use a key's row.
+    std::string name;
   };
 
   [[nodiscard]] std::uint32_t current_record() const { return static_cast<std::uint32_t>(record_count() - 1); }
@@ -140,6 +152,7 @@ class ChunkBuilder {
   Op& add_op(std::uint32_t table, std::uint32_t shard, OpKind kind);
   Op& add_keyed_op(std::uint32_t table, OpKind kind, std::string_view key);
   [[nodiscard]] bool is_in_slice(std::uint32_t table, std::string_view key) const;
+  void require_order(std::uint32_t table, std::string_view key);
   Op& drop_op(std::uint32_t table);
   void add_stamp(std::uint32_t table, Op& op);
   void mark_time(std::uint32_t table, const Op& op);
@@ -150,6 +163,9 @@ class ChunkBuilder {
   bool takes_digests_;
   bool keeps_feed_rows_;
   Slice slice_;
+  OrderWatch* order_watch_;
+  std::uint32_t source_ = 0;
+  KeyWriter writer_;
   std::vector<TableRoute> tables_;
   Op dropped_op_;
   std::unique_ptr<DecodedChunk> chunk_;

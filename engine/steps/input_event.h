@@ -27,6 +27,7 @@ struct InputEvent {
   std::shared_ptr<DecodedChunk> chunk;
   Credit credit;
   std::uint32_t table = 0;  // That is loaded.
+  bool is_of_live_source = false;
 };
 
 }  // namespace keyfold

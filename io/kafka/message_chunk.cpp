@@ -96,6 +96,11 @@ void MessageChunk::decode(std::uint32_t worker, ChunkBuilder& out) {
       const auto [key, value] = payloads_of(message);
       const std::uint32_t op_count = out.chunk().op_count();
       const std::uint64_t ignored_count = out.chunk().ignored_count();
+      if (out.watches_order() && (decoder.has_transactions() || message.half != KeyChangeHalf::kNeither)) {
+        out.set_ordered_by_source();
+      } else if (out.watches_order()) {
+        out.set_partition(topic.name, message.partition, key ? std::optional(key->bytes) : std::nullopt);
+      }
       decoder.start(topic.name, topic.known_tables);
       decoder.decode(key, value, out);
       if (value && out.chunk().op_count() > op_count) topic.fed_tables.insert(decoder.last_table());

@@ -35,6 +35,9 @@ struct Totals {
 
 // A misspelt field or table name is valid, and shows only like this.
 void warn_about_idle_parts(const Plan& plan, const Stats& stats) {
+  const auto warn = [&plan](const std::string& text) {
+    log(LogLevel::kWarning, plan.slice.is_whole() ? text : fmt::format("in slice {}, {}", plan.slice.index, text));
+  };
   const auto has_rows = [&](std::uint32_t table) {
     return stats.total(&ShardStats::tables, table, &TableStats::writes) > 0 ||
            stats.total(&ShardStats::tables, table, &TableStats::keys) > 0 ||
@@ -42,7 +45,7 @@ void warn_about_idle_parts(const Plan& plan, const Stats& stats) {
            stats.total(&ShardStats::tables, table, &TableStats::expired) > 0;
   };
   for (std::uint32_t table = 0; table < plan.tables.size(); ++table) {
-    if (!has_rows(table)) log(LogLevel::kWarning, fmt::format("table '{}' got no rows", plan.tables[table].name));
+    if (!has_rows(table)) warn(fmt::format("table '{}' got no rows", plan.tables[table].name));
   }
   const auto has_input = [&](const Edge& edge) {
     Producer producer = edge.from;
@@ -54,9 +57,8 @@ void warn_about_idle_parts(const Plan& plan, const Stats& stats) {
     const OperatorPlan& join = plan.operators[index];
     if (join.unmatched_advice.empty() || stats.total(&ShardStats::operators, index, &OperatorStats::matches) > 0)
       continue;
-    log(LogLevel::kWarning,
-        fmt::format("{} of topic {} never matched{}", join.title, plan.views[join.view].topic,
-                    std::ranges::all_of(join.inputs, has_input) ? fmt::format("; {}", join.unmatched_advice) : ""));
+    warn(fmt::format("{} of topic {} never matched{}", join.title, plan.views[join.view].topic,
+                     std::ranges::all_of(join.inputs, has_input) ? fmt::format("; {}", join.unmatched_advice) : ""));
   }
 }
 

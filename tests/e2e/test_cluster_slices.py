@@ -152,14 +152,64 @@ def test_random_queries_equal_postgresql(seed, start, broker, topic, postgres):
     assert {trial.queries[name].sql: each for name, each in trial.differences(trial.queries, states, sent)} == {}
 
 
-def test_rows_expire_and_keep_their_versions_as_on_one_machine(start, broker, topic, write):
+VERSIONS = 'newest_by = "at"\n'
+EXPIRY = 'time = "at"\ntime_unit = "s"\nexpire_after = "40s"\n'
+GROUPS = "SELECT g, count(*) AS n FROM t GROUP BY g"
+
+
+@pytest.mark.parametrize("settings", [VERSIONS, EXPIRY, VERSIONS + EXPIRY], ids=["versions", "expiry", "both"])
+@pytest.mark.parametrize("body", ['from = "t"', GROUPS], ids=["feed", "groups"])
+def test_rows_expire_and_keep_their_versions_as_on_one_machine(settings, body, start, broker, topic, write):
     rng = random.Random(1)
-    write("in", lines(*({"id": rng.randrange(50), "at": 1_700_000_000 + n + rng.randrange(30)} for n in range(600))))
-    table = '[table.t]\nnewest_by = "at"\ntime = "at"\ntime_unit = "s"\nexpire_after = "40s"\n'
-    write("p.toml", f'[[source]]\nfiles = "in"\n{table}' + view_of(topic, 'from = "t"'))
+
+    def row(key, time):
+        return {"id": key, "g": rng.randrange(20), "at": 1_700_000_000 + time + rng.randrange(60)}
+
+    text = ""
+    for time in range(600):
+        is_reset = time % 50 == 49
+        text += event("reset", [row(key, time) for key in rng.sample(range(50), 40)]) if is_reset else ""
+        text += event("update", row(rng.randrange(50), time))
+    write("in", text)
+    table = f'[table.t]\ntypes = {{ g = "int" }}\n{settings}'
+    write("p.toml", f'[[source]]\nfiles = "in"\n{table}' + view_of(topic, body))
     Cluster(start, broker, topic, "--partitions", 4, slices=4).run("a")
     found = broker.histories(topic)
     assert found == keyfold("run", "p.toml").histories and any(None in values for values in found.values())
+
+
+@pytest.mark.parametrize("lanes", ["partitions", "topics", "sources"])
+def test_changes_to_a_key_with_no_order_between_them_need_versions(lanes, start, broker, topic, write):
+    first, second = f"{topic}-a", f"{topic}-a" if lanes == "partitions" else f"{topic}-b"
+    for name in {first, second}:
+        broker.create(name, 2)
+
+    def produce(name, partition, keys, at):
+        rows = [{"id": key, "g": (key + at) % 10, "at": at} for key in keys]
+        broker.produce(
+            [{"topic": name, "partition": partition, "key": f"{at}-{row['id']}", "value": compact(row)} for row in rows]
+        )
+
+    def run(settings, *flags, **options):
+        lists = [[first], [second]] if lanes == "sources" else [sorted({first, second})]
+        text = "".join(f"[[source]]\ntopics = {compact(each)}\n" for each in lists)
+        write("p.toml", f'{text}[table.t]\nkey = "id"\ntypes = {{ g = "int" }}\n{settings}' + view_of(topic, GROUPS))
+        cluster = Cluster(start, broker, topic, "--partitions", 2, "--until-caught-up", slices=2)
+        return cluster.run("a", *flags, **options)
+
+    def counts():
+        return sorted(json.loads(value)["n"] for value in broker.final_values(topic).values())
+
+    produce(first, 0, range(50), 1)
+    produce(first, 0, range(50), 2)
+    produce(second, 1, range(50, 100), 1)
+    run("")
+    assert counts() == [10] * 10
+    produce(first, 0, range(100, 200), 4)
+    produce(second, 1, range(100, 200), 3)
+    assert "of table t is changed from two partitions, topics or live sources" in run("", status=1).stderr
+    run(VERSIONS, "--migrate")
+    assert counts() == [20] * 10
 
 
 @pytest.mark.run_in("asan", "tsan")
