@@ -207,9 +207,9 @@ void divide_tables(const Pipeline& pipeline, Slice slice, const Plan& whole, con
 
 // Expiry needs the time of every record.
 bool may_be_aligned(const SourcePlan& source, const InputPlan& inputs) {
+  if (source.reads_all_partitions || source.topics.size() != 1 || source.selection().has_patterns()) return false;
   const std::optional<std::uint32_t> table = source.decode.routing.table;
-  if (source.reads_all_partitions || source.topics.size() != 1 || source.selection().has_patterns() || !table)
-    return false;
+  if (!table) return false;
   const TableSpec& spec = inputs.tables[*table];
   return spec.share.is_by_key && spec.expire_after.count() == 0 && !source.decode.snapshots;
 }
