@@ -8,9 +8,9 @@
 namespace keyfold {
 
 std::size_t piece_bytes_for(const KafkaSettings& settings, const TopicFacts& topic) {
-  constexpr std::size_t kFramingBytes = 400;
+  constexpr std::size_t kSpareBytes = 400;
   constexpr std::size_t kUsualBytes = 900'000;
-  return std::min(std::max(max_record_bytes(settings, topic), 2 * kFramingBytes) - kFramingBytes, kUsualBytes);
+  return std::min(std::max(max_record_bytes(settings, topic), 2 * kSpareBytes) - kSpareBytes, kUsualBytes);
 }
 
 StateFollower::StateFollower(const KafkaSettings& settings, const KafkaAdmin& admin, std::string topic,

@@ -50,7 +50,8 @@ class Admission {
     return plan_inputs(pipeline_, options_, planning);
   }
 
-  std::optional<ClusterPlan> continue_from(Charter charter, bool has_members, bool may_wait) {
+  std::optional<ClusterPlan> continue_from(const Charter& old, bool has_members, bool may_wait) {
+    Charter charter = old;
     if (charter.slice_count != options_.slice_count) {
       throw RefusedState(
           fmt::format("cluster {} has {} slices, not {}", options_.name, charter.slice_count, options_.slice_count),
@@ -60,7 +61,7 @@ class Admission {
     const InputPlan inputs = plan_by(charter);
     if (options_.migrates) charter.facts.whole_row_tables = find_whole_row_tables(inputs);
     const bool is_same = (options_.migrates ? plan_by(charter) : inputs).definition == charter.definition;
-    if (is_same) return join(*old_, inputs);
+    if (is_same) return join(old, inputs);
     if (!options_.migrates) {
       throw RefusedState(fmt::format("this is not the pipeline that cluster {} runs: {}", options_.name,
                                      fmt::join(list_differences(decode_summary(charter.summary),

@@ -30,10 +30,10 @@ int answer_if_ready_route(mg_connection* connection) {
 
 }  // namespace
 
-ReadyRoute::ReadyRoute(const std::string& address, std::function<bool()> is_ready)
+ReadyRoute::ReadyRoute(const std::string& address, const std::function<bool()>& is_ready)
     : port_(std::stoi(address.substr(address.rfind(':') + 1))) {
   const std::lock_guard lock(ready_mutex);
-  is_registered_ = ready_by_port.try_emplace(port_, std::move(is_ready)).second;
+  is_registered_ = ready_by_port.try_emplace(port_, is_ready).second;
 }
 
 ReadyRoute::~ReadyRoute() {

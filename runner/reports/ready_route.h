@@ -11,7 +11,7 @@ namespace keyfold {
 class ReadyRoute {
  public:
   // For the server that is given callbacks() and listens on this address. It must outlive that.
-  ReadyRoute(const std::string& address, std::function<bool()> is_ready);
+  ReadyRoute(const std::string& address, const std::function<bool()>& is_ready);
   ReadyRoute(const ReadyRoute&) = delete;
   ReadyRoute& operator=(const ReadyRoute&) = delete;
   ~ReadyRoute();
