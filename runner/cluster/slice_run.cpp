@@ -211,8 +211,8 @@ class SliceRun {
     }
     const MetricsServer::Entry entry(cluster_.metrics, assembly_->metrics());
     FinishedRun finished = assembly_->run(saved ? &*saved : nullptr, record_.is_ahead, duty_.stop_request());
-    if (cluster_.teardown == Teardown::kLeaveToExit && duty_.stop_request().is_made() && !duty_.is_abandoned())
-      assembly_->engine().leave_state_unfreed();
+    // Unless it was abandoned, this instance does not run the slice again.
+    if (cluster_.teardown == Teardown::kLeaveToExit && !duty_.is_abandoned()) assembly_->engine().leave_state_unfreed();
     return finished;
   }
 
