@@ -50,9 +50,14 @@ void ChunkBuilder::start(std::unique_ptr<DecodedChunk> spare) {
   if (!chunk_) chunk_.reset(new DecodedChunk(tables_.size(), shard_count_));
 }
 
-void ChunkBuilder::set_partition(std::string_view topic, std::int32_t partition,
+void ChunkBuilder::set_source(std::uint32_t source, bool is_live) {
+  source_ = source;
+  set_ordered_by_source();
+  if (is_live && watches_order()) set_partition(first_lane_of({}), 0, std::nullopt);
+}
+
+void ChunkBuilder::set_partition(std::uint64_t first_lane, std::int32_t partition,
                                  std::optional<std::string_view> record_key) {
-  const std::uint64_t first_lane = (hash_of(topic) >> 1) + (std::uint64_t{source_} * 67);
   const std::uint64_t lane = first_lane + static_cast<std::uint64_t>(partition);
   writer_ = KeyWriter::of(lane, record_key ? first_lane + hash_of(*record_key) : lane);
 }
@@ -212,11 +217,11 @@ Op& ChunkBuilder::add_op(std::uint32_t table, std::uint32_t shard, OpKind kind) 
 
 Op& ChunkBuilder::add_keyed_op(std::uint32_t table, OpKind kind, std::string_view key) {
   KEYFOLD_ASSERT(key.size() <= kMaxKeyBytes, "decoders reject keys that are too long");
+  const std::uint64_t hash = hash_of(key);
   if (!slice_.is_whole()) [[unlikely]] {
     if (!is_in_slice(table, key)) return drop_op(table);
-    if (watches_order() && tables_[table].needs_one_order) require_order(table, key);
+    if (watches_order() && tables_[table].needs_one_order) require_order(table, key, hash);
   }
-  const std::uint64_t hash = hash_of(key);
   Op& op = add_op(table, owner(table, key, hash), kind);
   op.key_hash = hash;
   op.key_offset = append_to(chunk_->keys_, key, 256);
@@ -231,8 +236,8 @@ bool ChunkBuilder::is_in_slice(std::uint32_t table, std::string_view key) const 
          std::ranges::any_of(counts, [&](std::uint32_t count) { return slice_.owns(kafka_partition(key, count)); });
 }
 
-void ChunkBuilder::require_order(std::uint32_t table, std::string_view key) {
-  if (order_watch_->note(hash_of(key) + table, writer_)) return;
+void ChunkBuilder::require_order(std::uint32_t table, std::string_view key, std::uint64_t hash) {
+  if (order_watch_->note(hash + table, writer_)) return;
   throw std::runtime_error(fmt::format(
       "key {} of table {} is changed from two partitions, topics or live sources. Those have no order between them, so "
       "slices could disagree on its last change. Set newest_by on the table, or use one slice",

@@ -58,12 +58,10 @@ class ChunkBuilder {
   void clear() { chunk_->clear(); }
 
   // These say where the next ops come from. A live source is one lane, unless it tells of its partitions.
-  void set_source(std::uint32_t source, bool is_live) {
-    source_ = source;
-    writer_ = is_live ? KeyWriter::of(source, source) : KeyWriter{};
-  }
+  void set_source(std::uint32_t source, bool is_live);
   [[nodiscard]] bool watches_order() const { return order_watch_ != nullptr; }
-  void set_partition(std::string_view topic, std::int32_t partition, std::optional<std::string_view> record_key);
+  [[nodiscard]] std::uint64_t first_lane_of(std::string_view topic) { return order_watch_->first_lane(source_, topic); }
+  void set_partition(std::uint64_t first_lane, std::int32_t partition, std::optional<std::string_view> record_key);
   void set_ordered_by_source() { writer_ = {}; }
 
   // Everything up to the next call belongs to this record.
@@ -152,7 +150,7 @@ class ChunkBuilder {
   Op& add_op(std::uint32_t table, std::uint32_t shard, OpKind kind);
   Op& add_keyed_op(std::uint32_t table, OpKind kind, std::string_view key);
   [[nodiscard]] bool is_in_slice(std::uint32_t table, std::string_view key) const;
-  void require_order(std::uint32_t table, std::string_view key);
+  void require_order(std::uint32_t table, std::string_view key, std::uint64_t hash);
   Op& drop_op(std::uint32_t table);
   void add_stamp(std::uint32_t table, Op& op);
   void mark_time(std::uint32_t table, const Op& op);

@@ -6,12 +6,15 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
+#include <mutex>
+#include <string>
 #include <vector>
 
 namespace keyfold {
 
-// Two changes are in order if they have the same lane or the same record key. Both are short hashes, so one conflict
-// in a hundred goes unseen.
+// Two changes are in order if they have the same lane or the same record key. Both are cut short, so one conflict in a
+// hundred goes unseen.
 struct KeyWriter {
   std::uint8_t lane = 0;  // A partition or a live source. 0 is for what is in order with everything.
   std::uint8_t record_key = 0;
@@ -23,6 +26,13 @@ struct KeyWriter {
 
 class OrderWatch {
  public:
+  // That of the topic's first partition. A source without topics has one with no name.
+  [[nodiscard]] std::uint64_t first_lane(std::uint32_t source, std::string_view topic) {
+    constexpr std::uint64_t kStride = 67;  // It shares no factor with 255 or 256.
+    const std::lock_guard lock(mutex_);
+    return first_lanes_.try_emplace({source, std::string(topic)}, first_lanes_.size() * kStride).first->second;
+  }
+
   // False if the key's last change has no order with this one.
   [[nodiscard]] bool note(std::uint64_t key_hash, KeyWriter writer) {
     const std::uint64_t ours = (key_hash << 16) | (std::uint64_t{writer.lane} << 8) | writer.record_key;
@@ -35,6 +45,8 @@ class OrderWatch {
  private:
   static constexpr unsigned kSlotBits = 17;
 
+  std::mutex mutex_;
+  std::map<std::pair<std::uint32_t, std::string>, std::uint64_t> first_lanes_;
   std::vector<std::atomic<std::uint64_t>> slots_ = std::vector<std::atomic<std::uint64_t>>(std::size_t{1} << kSlotBits);
 };
 

@@ -79,6 +79,7 @@ void MessageChunk::add(const PlacedRecord& placed) {
 // A record's line is its place in this chunk.
 void MessageChunk::decode(std::uint32_t worker, ChunkBuilder& out) {
   MessageDecoder& decoder = decoders_[worker];
+  for (Topic& topic : topics_) topic.first_lane = out.watches_order() ? out.first_lane_of(topic.name) : 0;
   bool is_in_key_change = false;
   for (std::uint32_t line = 0; line < messages_.size(); ++line) {
     const Message& message = messages_[line];
@@ -99,7 +100,7 @@ void MessageChunk::decode(std::uint32_t worker, ChunkBuilder& out) {
       if (out.watches_order() && (decoder.has_transactions() || message.half != KeyChangeHalf::kNeither)) {
         out.set_ordered_by_source();
       } else if (out.watches_order()) {
-        out.set_partition(topic.name, message.partition, key ? std::optional(key->bytes) : std::nullopt);
+        out.set_partition(topic.first_lane, message.partition, key ? std::optional(key->bytes) : std::nullopt);
       }
       decoder.start(topic.name, topic.known_tables);
       decoder.decode(key, value, out);

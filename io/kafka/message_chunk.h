@@ -29,6 +29,7 @@ class MessageChunk final : public Chunk {
     std::set<std::uint32_t> known_tables;  // Where tombstones go if nothing else tells.
     std::set<std::uint32_t> fed_tables{};
     bool has_ignored_rows = false;
+    std::uint64_t first_lane = 0;
   };
   struct Message {
     std::int64_t offset;
