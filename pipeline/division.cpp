@@ -42,8 +42,10 @@ class TableDivider {
       TableSpec& spec = inputs_.tables[table];
       spec.share = share_of(table, slice);
       // Another slice's row that is too old to count must not be taken for a delete.
-      if (spec.share.hides_others && !spec.share.is_by_key && whole_.tables[table].has_stamps())
-        spec.keeps_hidden_rows = true;
+      const bool needs_stamps = !spec.share.is_by_key && whole_.tables[table].has_stamps();
+      if (spec.share.hides_others && needs_stamps) spec.keeps_hidden_rows = true;
+      spec.share.drops_others =
+          spec.share.is_by_key || (spec.share.is_divided && !needs_stamps && !spec.has_several_sources);
     }
   }
 

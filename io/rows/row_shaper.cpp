@@ -32,11 +32,7 @@ void reject_non_object(JsonValue row, std::string_view what) {
 }
 
 RowShaper::RowShaper(const TableSpec& spec, std::uint32_t table)
-    : spec_(spec),
-      table_(table),
-      drops_others_(spec.share.is_divided &&
-                    (spec.share.is_by_key || !(spec.has_several_sources || spec.newest_by || spec.time))),
-      part_ends_(spec.part_count()) {
+    : spec_(spec), table_(table), part_ends_(spec.part_count()) {
   for (const ScanSpec& scan : spec.scans) scanners_.push_back(scan.make_scanner());
   if (spec.newest_by || spec.time) stamps_ = std::make_unique<StampReader>(spec);
   if (!spec.share.placements.empty()) placer_ = std::make_unique<RowPlacer>(spec);

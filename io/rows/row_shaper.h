@@ -57,7 +57,7 @@ class RowShaper {
   [[nodiscard]] const Stamp* stamp_of(JsonValue row, ChunkBuilder& out);
 
  private:
-  [[nodiscard]] bool is_dropped(JsonValue row, JsonValue own) const { return row && !own && drops_others_; }
+  [[nodiscard]] bool is_dropped(JsonValue row, JsonValue own) const { return row && !own && spec_.share.drops_others; }
   [[nodiscard]] bool is_projected() const { return spec_.keep || !spec_.drop.empty(); }
   [[nodiscard]] bool is_sent_as_written(JsonValue row) const { return !is_projected() && row.is_minified(); }
   void read_key(JsonValue row);
@@ -81,7 +81,6 @@ class RowShaper {
 
   const TableSpec& spec_;
   std::uint32_t table_;
-  bool drops_others_;  // Otherwise they are hidden, and may still be needed as holders of their keys.
   JsonValue default_key_;
   RowKey key_;
   RowKey old_key_;

@@ -102,6 +102,7 @@ struct TableShare {
   bool hides_others = false;  // Every use has a placement, so a row that none needs is as if filtered out.
   bool is_divided = false;    // And it is not stored either.
   bool is_by_key = false;     // And the engine can tell that from any op.
+  bool drops_others = false;  // Otherwise their keys stay, for their holders or their versions.
   std::string description{};  // What it is divided by, or else why it is not.
   std::string recipe{};       // Of all the placements.
 };
