@@ -60,10 +60,11 @@ std::string explain_column(const query::Field& used, const TableSettings& table,
   if (used.type.kind == TypeKind::kAny || table.types.contains(used.name)) return {};
   const Type type = type_of(column->type, column->modifier);
   if (type == used.type) return {};
-  const std::string before = query::describe(used.type);
-  const std::string after = query::describe(type);
-  return before == after ? fmt::format("has the type {}, whose labels or fields have changed", after)
-                         : fmt::format("has changed from {} to {}", before, after);
+  // Either may be the later, since a slot can hold changes from before the query was planned.
+  const std::string taken = query::describe(used.type);
+  const std::string given = query::describe(type);
+  return taken == given ? fmt::format("has the type {}, whose labels or fields have changed", given)
+                        : fmt::format("has changed its type: it comes as {}, and is read as {}", given, taken);
 }
 
 std::vector<std::string> shown_columns(const PgRelation& relation, const TableSettings& table) {
