@@ -79,6 +79,8 @@ inline constexpr std::uint32_t kMaxSlices = 256;
 
 // The settings with what they imply for each other, and with the defaults that depend on the pipeline or the machine.
 struct RunOptions : RunSettings {
+  [[nodiscard]] bool refuses_loss() const { return !accepts_loss && !no_adopt; }
+
   KafkaSettings kafka;  // No brokers means standard output.
   KafkaSettings source_kafka;
   RegistrySettings registry;

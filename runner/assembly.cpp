@@ -28,7 +28,7 @@ StateIdentity identity_of_run(const Pipeline& pipeline, const RunOptions& option
 }
 
 void check_rebuild(const RunOptions& options, const InputPlan& inputs, const Storage* storage, Sources sources) {
-  if (options.accepts_loss || options.no_adopt) return;
+  if (!options.refuses_loss()) return;
   std::vector<std::string> names;
   names.reserve(inputs.sources.size());
   for (const SourcePlan& source : inputs.sources) names.push_back(source.name);

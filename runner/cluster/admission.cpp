@@ -173,7 +173,7 @@ class Admission {
   // It says what the sources once held. A cluster's is in Kafka, whatever its folders have.
   const Storage& find_old_state() {
     const std::string topic = state_topic_of(options_);
-    if (old_ && !options_.accepts_loss && !options_.no_adopt && admin_.partition_count(topic)) {
+    if (old_ && options_.refuses_loss() && admin_.partition_count(topic)) {
       try {
         StateFollower follower(options_.kafka, admin_, topic, 0, storage_);
         while (!follower.is_caught_up()) follower.follow(std::chrono::milliseconds(100));
