@@ -9,6 +9,7 @@
 #include <atomic>
 
 #include "io/errors.h"
+#include "io/state/key_filter.h"
 #include "io/state/prefetcher.h"
 #include "io/state/rocks_options.h"
 #include "io/state/scratch_folder.h"
@@ -54,20 +55,30 @@ class RocksStore final : public WorkingStore {
   }
 
   bool get(std::string_view key, std::string& value) override {
+    if (!may_have(key)) return false;
     const rocksdb::Status status = database().Get(read_options_, key, &value);
     if (!status.IsNotFound()) require(status);
     return status.ok();
   }
 
-  void prefetch(std::string_view key) override { prefetcher_.ask(key); }
+  void prefetch(std::string_view key) override {
+    if (may_have(key)) prefetcher_.ask(key);
+  }
 
   void put(std::string_view key, std::string_view value) override {
+    note_written(key);
     require(value.empty() ? database().Delete(write_options_, key) : database().Put(write_options_, key, value));
   }
 
   void put_sorted(std::size_t count, const std::function<void(const Put&)>& write) override {
     constexpr std::size_t kMinForFile = 16'384;
-    count < kMinForFile ? put_in_batches(write) : put_as_files(write);
+    const auto write_and_note = [&](const Put& put_one) {
+      write([&](std::string_view key, std::string_view value) {
+        note_written(key);
+        put_one(key, value);
+      });
+    };
+    count < kMinForFile ? put_in_batches(write_and_note) : put_as_files(write_and_note);
   }
 
   void scan(std::string_view first, std::string_view end, Direction direction, const Visit& visit) override {
@@ -87,16 +98,30 @@ class RocksStore final : public WorkingStore {
   std::unique_ptr<Tape> make_tape() override { return scratch_.make_tape(); }
 
  private:
+  void require_open() {
+    if (is_open_.load(std::memory_order_acquire)) [[likely]]
+      return;
+    const std::lock_guard lock(mutex_);
+    if (!is_open_) require(open(true));
+  }
   rocksdb::DB& database() {
-    if (!is_open_.load(std::memory_order_acquire)) [[unlikely]] {
-      const std::lock_guard lock(mutex_);
-      if (!is_open_) require(open(true));
-    }
+    require_open();
     return *database_;
   }
 
+  [[nodiscard]] bool may_have(std::string_view key) {
+    require_open();
+    return !written_keys_ || written_keys_->may_have(key);
+  }
+  void note_written(std::string_view key) {
+    require_open();
+    if (written_keys_) written_keys_->add(key);
+  }
+
   rocksdb::Status open(bool is_new) {
-    options_ = std::make_unique<rocksdb::Options>(rocks_options(memory_bytes_));
+    const std::size_t filter_bytes = is_new ? std::min<std::size_t>(memory_bytes_ / 8, 32 << 20) : 0;
+    if (is_new) written_keys_ = std::make_unique<KeyFilter>(filter_bytes);
+    options_ = std::make_unique<rocksdb::Options>(rocks_options(memory_bytes_ - filter_bytes));
     options_->create_if_missing = is_new;
     path_ = scratch_.path() / "store";
     rocksdb::DB* opened = nullptr;
@@ -169,6 +194,7 @@ class RocksStore final : public WorkingStore {
   std::string path_;
   std::unique_ptr<rocksdb::Options> options_;
   std::unique_ptr<rocksdb::DB> database_;
+  std::unique_ptr<KeyFilter> written_keys_;  // Null if an earlier run made the store.
   // The worker's own read reports any failure.
   Prefetcher prefetcher_{[this](const std::string& key) {
     rocksdb::PinnableSlice value;
