@@ -36,13 +36,15 @@ class Engine::Run {
                  checkpointer,
                  [this](Trouble trouble) { note(trouble); },
                  [this](std::shared_ptr<Barrier> barrier) { on_barrier(std::move(barrier)); }},
-        graph_(std::make_unique<StageGraph>(context_, sink)) {}
+        graph_(std::make_unique<StageGraph>(context_, sink)) {
+    workers_.attach(*graph_);
+  }
 
   Outcome run(const Timeline& start) {
     const Stopwatch since_start;
     graph_->shard(kSequencerShard).start_sequencing(start);
     try {
-      workers_.start(*graph_, start.is_adopting, stats_, [this](const std::exception_ptr& failure) { abort(failure); });
+      workers_.start(start.is_adopting, stats_, [this](const std::exception_ptr& failure) { abort(failure); });
       readers_.start([this](const std::exception_ptr& failure) { remember(failure); });
       supervise();
     } catch (...) {
@@ -185,6 +187,9 @@ Engine::Engine(const Plan& plan, std::span<const std::unique_ptr<Source>> source
 Engine::~Engine() = default;
 
 void Engine::restore(std::string_view block) { run_->graph_->restore(block); }
+void Engine::rehearse() {
+  run_->graph_->rehearse([this] { run_->workers_.run_until_idle(); });
+}
 void Engine::resume_from_store() { run_->graph_->resume_from_store(); }
 void Engine::adopt(std::uint32_t view, Key key, Digest digest) { run_->graph_->adopt(view, key, digest); }
 void Engine::trace_to(Tracer& tracer) { run_->stats_.tracer = &tracer; }

@@ -28,6 +28,8 @@ class Engine {
   // These come before run().
   void trace_to(Tracer& tracer);
   void restore(std::string_view block);
+  // Computes joins and groups from the blocks so far, so that run() need not. It rules out the next two.
+  void rehearse();
   // After the blocks, if the store holds what the same plan left in it.
   void resume_from_store();
   // The view's topic holds this key, with a value of this digest. A zero digest takes that back.

@@ -92,11 +92,24 @@ void Shard::deliver(Message message) {
   } else {
     KEYFOLD_ASSERT(!barrier_, "no round passes a barrier");
     const std::shared_ptr<Round>& round = std::get<std::shared_ptr<Round>>(message);
+    if (round->command == Round::Command::kReplayRows) begin_replay(*round);
     for (const auto& table : tables_) table->accept(round);
     for (const auto& unit : units_) unit->accept(*round);
     closed_step_ = round->closed_step;
     barrier_ = round->barrier;
   }
+}
+
+void Shard::begin_replay(const Round& round) {
+  context_.is_rehearsing = round.is_rehearsal;
+  for (const auto& stage : change_stages_) {
+    if (stage) stage->begin_replay(round.command_step);
+  }
+}
+
+void Shard::rewind() {
+  for (const ScheduledStage& each : downstream_first_) each.stage->rewind();
+  closed_step_ = kNoStep;
 }
 
 Turn Shard::run() {

@@ -41,6 +41,8 @@ class Shard {
   void spill();
   // Before the run. The store holds what a shard of this very plan left at a checkpoint.
   void resume_from_store();
+  // See Stage.
+  void rewind();
 
   // On kSequencerShard, before the run.
   void start_sequencing(const Timeline& start);
@@ -61,6 +63,7 @@ class Shard {
   };
 
   void add_operator(std::uint32_t index);
+  void begin_replay(const Round& round);
   [[nodiscard]] Turn run_stages(std::size_t first);
   void charge(const ScheduledStage& scheduled, const Stopwatch& watch);
   [[nodiscard]] bool run_sequencer();

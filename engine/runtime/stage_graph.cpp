@@ -1,5 +1,7 @@
 #include "engine/runtime/stage_graph.h"
 
+#include <algorithm>
+
 #include "engine/core/key_map.h"
 #include "engine/stages/round_driver.h"
 #include "engine/steps/replay_filter.h"
@@ -34,7 +36,8 @@ void StageGraph::restore(std::string_view block) {
   } else {
     restore_entries(owner, entries);
   }
-  spill_if_due();
+  // The next block may come from another thread.
+  spill_if(run_.budget.report_all());
 }
 
 void StageGraph::restore_entries(Owner owner, WireReader entries) {
@@ -46,31 +49,68 @@ void StageGraph::restore_entries(Owner owner, WireReader entries) {
   stages.reserve(shards_.size());
   for (const auto& each : shards_)
     stages.push_back(is_view ? &each->view_stage(owner.index) : &each->table_stage(owner.index));
+  restored_.clear();
   for_each_saved_entry(entries, [&](std::string_view key, std::string_view payload) {
     if (key.size() > kMaxKeyBytes) throw std::runtime_error("a saved entry has too long a key");
     const std::uint64_t hash = hash_of(key);
-    const std::uint32_t index = owner_of(key, hash, partition_count, plan.shard_count);
-    if (owner.kind == Owner::Kind::kStamps) {
-      shard(index).table_stage(owner.index).stamps()->restore(key, hash, payload);
-    } else {
-      stages[index]->restore(owner.kind, key, hash, payload);
-    }
+    restored_.push_back({key, payload, hash, owner_of(key, hash, partition_count, plan.shard_count)});
   });
+  if (owner.kind == Owner::Kind::kStamps) {
+    for (const auto& [key, payload, hash, index] : restored_)
+      shard(index).table_stage(owner.index).stamps()->restore(key, hash, payload);
+    return;
+  }
+  has_restored_rows_ = has_restored_rows_ || (!is_view && !plan.is_plain_feed(owner.index));
+  for (std::size_t next = 0; next < restored_.size(); ++next) {
+    if (LookAhead<RestoredEntry>::is_due(next)) {
+      const LookAhead<RestoredEntry> ahead(restored_, next);
+      ahead.by(2, [&](const RestoredEntry& entry) { stages[entry.shard]->prefetch_restored(entry.hash, false); });
+      ahead.by(1, [&](const RestoredEntry& entry) { stages[entry.shard]->prefetch_restored(entry.hash, true); });
+    }
+    const auto& [key, payload, hash, index] = restored_[next];
+    stages[index]->restore(owner.kind, key, hash, payload);
+  }
+}
+
+// With no rows there may be no step, and so no replay to follow. And a rehearsal closes its step amid a window, where a
+// document that comes and goes would cost an adopted key its record.
+bool StageGraph::may_rehearse() const {
+  for (std::uint32_t view = 0; view < run_.plan.views.size(); ++view) {
+    if (!std::ranges::all_of(shards_, [view](const auto& each) { return each->view_stage(view).may_rehearse(); }))
+      return false;
+  }
+  return has_restored_rows_;
+}
+
+void StageGraph::rehearse(const std::function<void()>& run_until_idle) {
+  if (!may_rehearse()) return;
+  const auto round = std::make_shared<Round>(
+      Round{.closed_step = 1, .command = Round::Command::kReplayRows, .command_step = 1, .is_rehearsal = true});
+  for (const auto& each : shards_) each->deliver(round);
+  run_until_idle();
+  if (std::ranges::any_of(shards_, &Shard::has_pending_work)) throw std::runtime_error(describe_stall());
+  for (const auto& each : shards_) each->rewind();
+  for (const auto& inputs : frontiers_) {
+    for (const std::unique_ptr<Frontier>& frontier : inputs) {
+      if (frontier) frontier->rewind();
+    }
+  }
+  spill_if(run_.budget.report_all());
 }
 
 void StageGraph::adopt(std::uint32_t view, Key key, Digest digest) {
   const Plan& plan = run_.plan;
   const std::uint32_t partition_count = plan.ledger_partition_count(view);
   shard(owner_of(key.bytes, hash_of(key.bytes), partition_count, plan.shard_count)).view_stage(view).adopt(key, digest);
-  spill_if_due();
+  spill_if(run_.budget.report());
 }
 
 void StageGraph::resume_from_store() {
   for (const auto& each : shards_) each->resume_from_store();
 }
 
-void StageGraph::spill_if_due() {
-  if (!run_.budget.report()) return;
+void StageGraph::spill_if(bool is_due) {
+  if (!is_due) return;
   for (const auto& each : shards_) each->spill();
 }
 

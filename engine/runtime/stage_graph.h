@@ -1,6 +1,7 @@
 // All the shards of a run, and what is done to them as a whole. Only commit() may overlap with a stage's turn.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -24,6 +25,11 @@ class StageGraph {
 
   void resume_from_store();
 
+  // Before the run, between any two blocks. It passes what has been restored through the operators, as a step that
+  // sends nothing and is then taken back. The run's replay is left with later blocks, and with documents that differ
+  // from what was sent. `run_until_idle` gives the shards their turns.
+  void rehearse(const std::function<void()>& run_until_idle);
+
   // Once every shard is done with a barrier, these two come in turn. The stages go on after the first, unless the
   // barrier is final.
   [[nodiscard]] Checkpoint release(Barrier& barrier, std::span<const std::unique_ptr<Source>> sources);
@@ -33,13 +39,23 @@ class StageGraph {
   [[nodiscard]] std::string describe_stall() const;
 
  private:
+  struct RestoredEntry {
+    std::string_view key;
+    std::string_view payload;
+    std::uint64_t hash;
+    std::uint32_t shard;
+  };
+
   void restore_entries(Owner owner, WireReader entries);
-  void spill_if_due();
+  [[nodiscard]] bool may_rehearse() const;
+  void spill_if(bool is_due);
   void advance(Barrier& barrier, Barrier::Phase phase) const;
 
   const RunContext& run_;
   const Frontiers frontiers_;
   std::vector<std::unique_ptr<Shard>> shards_;
+  std::vector<RestoredEntry> restored_;
+  bool has_restored_rows_ = false;  // That operators use.
 };
 
 }  // namespace keyfold

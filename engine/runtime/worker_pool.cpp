@@ -30,7 +30,15 @@ struct WorkerPool::DecodeJob {
 };
 
 struct WorkerPool::Worker {
+  Turn take_turn() {
+    while (const std::size_t count = inbox.pop(messages)) {
+      for (Message& message : std::span(messages).first(count)) shard->deliver(std::move(message));
+    }
+    return shard->run();
+  }
+
   Shard* shard = nullptr;
+  std::vector<Message> messages = std::vector<Message>(64);  // Each pop looks at every sender.
   Queue<Message> inbox;
   Doorbell doorbell;
   std::thread thread;
@@ -84,11 +92,17 @@ WorkerPool::~WorkerPool() {
   join();
 }
 
-void WorkerPool::start(StageGraph& graph, bool is_adopting, Stats& stats,
-                       const std::function<void(std::exception_ptr)>& on_failure) {
-  for (std::uint32_t index = 0; index < plan_.shard_count; ++index) {
-    state_->workers[index].shard = &graph.shard(index);
+void WorkerPool::attach(StageGraph& graph) {
+  for (std::uint32_t index = 0; index < plan_.shard_count; ++index) state_->workers[index].shard = &graph.shard(index);
+}
+
+void WorkerPool::run_until_idle() {
+  for (bool has_worked = true; std::exchange(has_worked, false);) {
+    for (Worker& worker : state_->workers) has_worked = worker.take_turn() != Turn::kIdle || has_worked;
   }
+}
+
+void WorkerPool::start(bool is_adopting, Stats& stats, const std::function<void(std::exception_ptr)>& on_failure) {
   for (std::uint32_t index = 0; index < plan_.shard_count; ++index) {
     state_->workers[index].thread = std::thread([this, index, is_adopting, on_failure, &stats] {
       ::pthread_setname_np(::pthread_self(), ("worker-" + std::to_string(index)).c_str());
@@ -158,15 +172,11 @@ bool WorkerPool::is_decoding() const { return state_->decoding_count.load() > 0;
 
 void WorkerPool::work(std::uint32_t index, ChunkBuilder& builder, Stats& stats) {
   Worker& worker = state_->workers[index];
-  std::vector<Message> messages(64);  // Each pop looks at every sender.
   while (true) {
     const std::uint64_t ticket = worker.doorbell.ticket();
     if (state_->is_stopped.load()) return;
-    while (const std::size_t count = worker.inbox.pop(messages)) {
-      for (Message& message : std::span(messages).first(count)) worker.shard->deliver(std::move(message));
-    }
     // A stage that yields makes way for decoding too.
-    const Turn turn = worker.shard->run();
+    const Turn turn = worker.take_turn();
     if (turn == Turn::kWorked || decode_one(index, builder, stats) || turn == Turn::kYielded) continue;
     worker.has_pending_work.store(worker.shard->has_pending_work());
     worker.idle_ticket.store(ticket);

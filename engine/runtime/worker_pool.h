@@ -17,9 +17,12 @@ class WorkerPool : public Exchange {
   explicit WorkerPool(const Plan& plan);
   ~WorkerPool() override;
 
+  // Before anything else.
+  void attach(StageGraph& graph);
+  // Before start(). The calling thread does the work of all.
+  void run_until_idle();
   // `on_failure` is called from a worker that threw.
-  void start(StageGraph& graph, bool is_adopting, Stats& stats,
-             const std::function<void(std::exception_ptr)>& on_failure);
+  void start(bool is_adopting, Stats& stats, const std::function<void(std::exception_ptr)>& on_failure);
   // Thread-safe. The chunk, if there is one, is decoded into the event on its way to the sequencer.
   void submit(InputEvent event, std::unique_ptr<Chunk> chunk);
   // Thread-safe. True if all workers sleep though some have pending work, which no further input can change.

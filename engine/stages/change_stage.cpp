@@ -18,6 +18,12 @@ void ChangeStage::accept(Batch batch) {
   gate_.accept(std::move(batch));
 }
 
+void ChangeStage::rewind() {
+  gate_.rewind();
+  outbox_.rewind();
+  closed_upstream_ = kNoStep;
+}
+
 Turn ChangeStage::run() {
   if ((!is_paused_ && !gate_.has_news()) || outbox_.is_congested()) return Turn::kIdle;
   if (!std::exchange(is_paused_, false)) {

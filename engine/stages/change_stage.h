@@ -17,6 +17,9 @@ namespace keyfold {
 class ChangeStage : public Stage {
  public:
   void accept(Batch batch);
+  // It closes that step even if no change comes, since what was restored or rehearsed may call for something.
+  virtual void begin_replay(Step step) { open_step_ = step; }
+  void rewind() final;
   [[nodiscard]] Turn run() final;
   [[nodiscard]] Step closed_step() const final { return outbox_.closed_step(); }
   [[nodiscard]] bool has_pending_work() const final { return is_paused_ || gate_.has_changes(); }
@@ -34,7 +37,7 @@ class ChangeStage : public Stage {
   virtual void prefetch(LookAhead<Change> ahead) const = 0;
   // False, with the budget spent, to be called again for the same change.
   [[nodiscard]] virtual bool apply(Change& change, WorkBudget& budget) = 0;
-  // Called only for steps that had changes. False, with the budget spent, to be called again.
+  // Called only for a replay, and steps that had changes. False, with the budget spent, to be called again.
   [[nodiscard]] virtual bool close_step(Step step, WorkBudget& budget) = 0;
 
   [[nodiscard]] std::string store_prefix(std::uint16_t part = 0) const {

@@ -29,6 +29,12 @@ DocumentStage::DocumentStage(const ShardContext& context, std::uint32_t index)
   if (plan.is_root(index)) root_ = std::make_unique<RootDocuments>(context, plan_.view, documents_, key_part);
 }
 
+void DocumentStage::begin_replay(Step step) {
+  ChangeStage::begin_replay(step);
+  is_withheld_ = context_.is_rehearsing;
+  if (root_ && !context_.is_rehearsing) root_->end_rehearsals();
+}
+
 void DocumentStage::prefetch(LookAhead<Change> ahead) const {
   if (context_.store.is_spilled()) [[unlikely]]
     return ahead.by(kStoreLead, [this](const Change& change) { documents_.prefetch_stored(change.id.number); });
@@ -45,7 +51,10 @@ void DocumentStage::prefetch(LookAhead<Change> ahead) const {
 
 bool DocumentStage::apply(Change& change, WorkBudget& /*budget*/) {
   if (change.kind == Change::Kind::kSetRow) {
-    set_row(change.id.number, touch(change.id.number, change.ordinal), std::move(change.row));
+    Document& document = touch(change.id.number, change.ordinal);
+    // Not at the step's close, since a checkpoint may come first, and would not remember the delete.
+    if (!root_ && !change.row && !documents_.result(document)) sender_.send_deleted_key(change.step, document.row);
+    set_row(change.id.number, document, std::move(change.row));
   } else if (change.kind == Change::Kind::kSetFragment) {
     const Document& document = touch(change.id.number, change.ordinal);
     KEYFOLD_ASSERT(change.id.shard == context_.shard && document.is_live,
@@ -104,6 +113,9 @@ bool DocumentStage::close_step(Step step, WorkBudget& budget) {
       !touched_.drain(budget, render_first))
     return false;
   sender_.close_step();
+  if (context_.is_rehearsing) {
+    for (const std::uint32_t number : std::exchange(owed_, {})) touch(number, 0);
+  }
   if (!root_ || is_withheld_) return true;
   return (!next_to_release_ || release_all(step, budget)) && root_->close_step(step, budget);
 }
@@ -121,6 +133,8 @@ void DocumentStage::render(std::uint32_t number, std::uint64_t ordinal, Step ste
     budget.spend_bytes(text.size());
   } else if (!document.is_live) {
     root_->abandon(document);
+  } else if (context_.is_rehearsing && !root_->is_up_to_date(document, render_text(document))) {
+    owed_.push_back(number);
   }
   document.touch = {};
   if (!document.is_live) document.row = {};
@@ -229,7 +243,7 @@ std::string_view DocumentStage::splice(const Document& document) {
 void DocumentStage::send_up(RowSender::Cause cause, std::uint32_t number, const Document& document, Row row) {
   Row& published = documents_.result(document);
   if (!row && !published) {
-    sender_.send_deleted_key(cause.step, document.row);
+    if (document.is_live) sender_.send_deleted_key(cause.step, document.row);
   } else if (!row.has_same_parts(published)) {
     sender_.replace(cause, number, published, row);
     published = std::move(row);

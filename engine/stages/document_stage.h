@@ -24,11 +24,16 @@ class DocumentStage final : public ChangeStage {
  public:
   DocumentStage(const ShardContext& context, std::uint32_t index);
 
-  // These two only at a root.
+  void begin_replay(Step step) override;
+  // These four only at a root.
   void adopt(Key key, Digest digest) override { root_->adopt(key, digest); }
   void restore(Owner::Kind /*kind*/, std::string_view key, std::uint64_t hash, std::string_view payload) override {
-    root_->restore(key, hash, payload);
+    if (const std::uint32_t number = root_->restore(key, hash, payload); number != 0) touch(number, 0);
   }
+  void prefetch_restored(std::uint64_t hash, bool has_slot) const override {
+    root_->ledger().prefetch_orphan(hash, has_slot);
+  }
+  [[nodiscard]] bool may_rehearse() const override { return !root_->ledger().has_adopted_orphans(); }
   void save(Save& save) override;
   void spill() override;
   void transfer(Serializer& serializer) override;
@@ -72,6 +77,7 @@ class DocumentStage final : public ChangeStage {
   TapeQueue<Touch> spilled_touches_;
   bool is_withheld_ = false;
   std::optional<std::size_t> next_to_release_;  // While documents that were withheld are owed.
+  CountedVector<std::uint32_t> owed_;           // Found by a rehearsal to differ from what was sent.
   ByteBuffer text_;
 };
 

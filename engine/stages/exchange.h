@@ -34,7 +34,6 @@ struct Change {
                     // none.
     kDeleteKey,     // To a root document stage: a source has deleted or hidden `row`'s key, which the table lacks.
     kPrune,         // To a root document stage.
-    kCloseStep,     // To a root document stage: close this step even if nothing else comes.
     kWithhold,      // To a root document stage: send nothing from this step on,
     kRelease,       // until this one.
   };

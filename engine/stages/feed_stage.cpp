@@ -27,6 +27,8 @@ class FeedStage final : public RoundStage {
                        {.sent = {digest}, .key_is_json = key.is_json, .is_adopted = true});
   }
 
+  void prefetch_restored(std::uint64_t hash, bool has_slot) const override { rows_.keys().prefetch(hash, has_slot); }
+
   void restore(Owner::Kind kind, std::string_view key, std::uint64_t hash, std::string_view payload) override {
     const Ref ref = rows_.find_or_insert(key, hash);
     if (ledger_.has_orphans()) take_orphan(key, hash);
@@ -128,6 +130,7 @@ class FeedStage final : public RoundStage {
   // Restored writes need no replay: they are pending already.
   bool execute(const Round& round, WorkBudget& /*budget*/) {
     if (round.command == Round::Command::kPrune) ledger_.prune();
+    if (round.command == Round::Command::kReplayRows) is_withheld_ = round.is_rehearsal;
     if (!round.withheld_views.empty()) is_withheld_ = round.withheld_views[view_];
     return true;
   }
@@ -213,7 +216,7 @@ class FeedStage final : public RoundStage {
   }
   void clear_row(Ref ref) {
     set_row(ref, {});
-    std::ranges::fill_n(rows_.keys().spare(ref), static_cast<std::ptrdiff_t>(rows_.holders(ref).size()), '\0');
+    rows_.clear_holders(ref);
   }
 
   // The rest is for checkpoints and the store.

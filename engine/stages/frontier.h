@@ -32,6 +32,13 @@ class Frontier {
     return true;
   }
 
+  // While all are at rest.
+  void rewind() {
+    std::ranges::fill(steps_, kNoStep);
+    slowest_count_ = steps_.size();
+    closed_step_ = kNoStep;
+  }
+
   // A sender counts a batch and then looks at closed_step(). A receiver looks at that and then at the counts. So for
   // a batch that can be applied, either the sender knows to wake the receiver, or the receiver knows to wait for it.
   void count_batch(std::uint32_t sender, std::uint32_t receiver) { ++batch_counts_[place_of(sender, receiver)]; }

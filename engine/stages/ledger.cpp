@@ -43,6 +43,14 @@ bool Ledger::is_in_slice(Key key) const {
   return slice.is_whole() || slice.owns_key(key, plan_.partition_count, plan_.encodes_keys ? encoder_.get() : nullptr);
 }
 
+bool Ledger::is_up_to_date(Digest sent, Key key, std::string_view text) const {
+  if (!is_in_slice(key)) return true;
+  if (text.empty()) return sent == Digest{};
+  if (!encoder_ || is_fault(text)) return digest_of(text) == sent;
+  const EncodedRecord encoded = encoder_->encode(key, text);
+  return encoded.fault.empty() && digest_of(encoded.value) == sent;
+}
+
 bool Ledger::publish_encoded(Sent& sent, Key key, std::string_view text) {
   if (!text.empty() && is_fault(text)) {
     reject(key, text);
@@ -112,6 +120,7 @@ void Ledger::put_orphan(std::string_view key, std::uint64_t hash, Orphan orphan)
   const Ref ref = orphans_.find_or_insert(key, hash);
   if (orphan.is_unsaved) orphans_.mark_dirty(ref);
   needs_scan_ = needs_scan_ || !orphan.is_adopted;
+  adopted_count_ += int{orphan.is_adopted} - int{orphans_.entry(ref).is_adopted};
   set_orphan(ref, std::move(orphan));
   peak_orphan_count_ = std::max<std::size_t>(peak_orphan_count_, orphans_.size());
 }
@@ -129,6 +138,7 @@ std::optional<Ledger::Orphan> Ledger::take_orphan(std::string_view key, std::uin
   Orphan orphan = std::move(orphans_.entry(ref));
   orphan.is_unsaved = orphans_.is_dirty(ref);
   text_bytes_ -= orphan.sent.text.size_bytes();
+  adopted_count_ -= int{orphan.is_adopted};
   orphans_.discard(ref);
   // A map never gives memory back, and a few adopted keys may stay for good.
   if (orphans_.size() * 64 <= peak_orphan_count_) {
@@ -142,6 +152,7 @@ std::optional<Ledger::Orphan> Ledger::take_orphan(std::string_view key, std::uin
 void Ledger::delete_orphan(std::string_view key) {
   const Ref ref = has_orphans() ? orphans_.find(key) : Arena::kNone;
   if (ref == Arena::kNone || !std::exchange(orphans_.entry(ref).is_adopted, false)) return;
+  --adopted_count_;
   orphans_.mark_dirty(ref);
   due_keys_.push(key);
 }

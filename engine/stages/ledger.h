@@ -78,12 +78,17 @@ class Ledger {
     sent.digest = digest;
     return true;
   }
+  // Whether publish() would send nothing, and find no fault.
+  [[nodiscard]] bool is_up_to_date(Digest sent, Key key, std::string_view text) const;
   void count_unchanged() { stats_.unchanged.add(); }
   [[nodiscard]] bool is_diff() const { return envelope_bytes_ != 0; }
 
   // One that holds no document takes an earlier one back.
   void put_orphan(std::string_view key, std::uint64_t hash, Orphan orphan);
   [[nodiscard]] bool has_orphans() const { return orphans_.size() > 0; }
+  // Not valid after resuming from the store.
+  [[nodiscard]] bool has_adopted_orphans() const { return adopted_count_ > 0; }
+  void prefetch_orphan(std::uint64_t hash, bool has_slot) const { orphans_.prefetch(hash, has_slot); }
   // For a row that has arrived.
   [[nodiscard]] std::optional<Orphan> take_orphan(std::string_view key, std::uint64_t hash);
   // A source has deleted this key. Its orphan no longer counts as adopted.
@@ -140,6 +145,7 @@ class Ledger {
 
   StateMap<Orphan> orphans_;
   std::size_t peak_orphan_count_ = 0;
+  std::int64_t adopted_count_ = 0;
   std::size_t text_bytes_ = 0;
   TapeQueue<> due_keys_;     // Of orphans that get a tombstone, unless their row still arrives in this step.
   bool needs_scan_ = false;  // Some are due that `due_keys_` does not list.

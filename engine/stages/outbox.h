@@ -44,6 +44,7 @@ class Outbox {
   void send_local(Route route, Change change, std::size_t new_bytes) { send(route, 0, std::move(change), new_bytes); }
 
   void flush(Step closed_step);
+  void rewind() { closed_step_ = kNoStep; }
   [[nodiscard]] Step closed_step() const { return closed_step_; }
   [[nodiscard]] bool is_full() const { return unsent_bytes_ >= backlog_->limit_bytes; }
   [[nodiscard]] bool is_congested() const { return backlog_->size_bytes.load() >= backlog_->limit_bytes; }

@@ -27,12 +27,16 @@ Ledger::Orphan load_view_orphan(WireReader fields) {
 
 RootDocuments::RootDocuments(const ShardContext& context, std::uint32_t view, DocumentStore& documents,
                              std::optional<PartIndex> key_part)
-    : stats_(context.stats.views[view]),
+    : context_(context),
+      stats_(context.stats.views[view]),
       has_checkpoints_(context.run.checkpointer != nullptr),
       key_part_(key_part),
       saved_(context.store, {Owner::Kind::kView, view}),
       ledger_(context, view, {{Owner::Kind::kView, view}, saved_, save_view_orphan, load_view_orphan}),
-      documents_(documents) {
+      documents_(documents),
+      numbers_(
+          context.store, context.store.prefix({Owner::Kind::kOperator, context.run.plan.root_of(view)}),
+          {.transfer = [this](Arena::Ref ref, Serializer& serializer) { serializer(numbers_.entry(ref).number); }}) {
   documents.set_put_saved([this](const Document& document, ByteBuffer& out) {
     const std::string_view payload = has_checkpoints_ ? payload_of(document) : std::string_view();
     put_bytes(out, payload);
@@ -42,6 +46,7 @@ RootDocuments::RootDocuments(const ShardContext& context, std::uint32_t view, Do
 
 void RootDocuments::add_row(std::uint32_t number, Document& document, Key key) {
   KEYFOLD_ASSERT(document.sent == Digest{}, "a row's number is used again only after its tombstone");
+  if (context_.is_rehearsing) numbers_.entry(numbers_.find_or_insert(key.bytes, hash_of(key.bytes))).number = number;
   if (!ledger_.has_orphans()) return;
   std::optional<Ledger::Orphan> orphan = ledger_.take_orphan(key.bytes, hash_of(key.bytes));
   if (!orphan) return;
@@ -68,12 +73,13 @@ void RootDocuments::publish(std::uint32_t number, Document& document, std::strin
 }
 
 void RootDocuments::abandon(Document& document) {
-  if (document.sent == Digest{}) return;
   const Key key = key_of(document.row);
+  if (context_.is_rehearsing) numbers_.erase(numbers_.find(key.bytes));
+  if (document.sent == Digest{}) return;
   Sent sent = take_sent(document);
   saved_bytes_ -= saved_bytes_of(key, sent);
   ledger_.put_orphan(key.bytes, hash_of(key.bytes),
-                     {.sent = std::move(sent), .key_is_json = key.is_json, .is_unsaved = true});
+                     {.sent = std::move(sent), .key_is_json = key.is_json, .is_unsaved = !context_.is_rehearsing});
 }
 
 void RootDocuments::keep_sent(Document& document, Sent sent) {
@@ -88,14 +94,28 @@ bool RootDocuments::close_step(Step step, WorkBudget& budget) {
 }
 
 void RootDocuments::adopt(Key key, Digest digest) {
+  KEYFOLD_ASSERT(!context_.is_rehearsing, "nothing is adopted after a rehearsal");
   ledger_.put_orphan(key.bytes, hash_of(key.bytes), {.sent = {digest}, .key_is_json = key.is_json, .is_adopted = true});
   update_stats();
 }
 
 // Rows get their numbers only when they are replayed, so every entry begins as an orphan.
-void RootDocuments::restore(std::string_view key, std::uint64_t hash, std::string_view payload) {
+std::uint32_t RootDocuments::restore(std::string_view key, std::uint64_t hash, std::string_view payload) {
   ledger_.put_orphan(key, hash, payload.empty() ? Ledger::Orphan() : load_view_orphan(WireReader(payload)));
+  const Arena::Ref ref = numbers_.size() > 0 ? numbers_.find(key, hash) : Arena::kNone;
+  const std::uint32_t number = ref == Arena::kNone ? 0 : numbers_.entry(ref).number;
+  if (number != 0) {
+    Document& document = documents_.at(number);
+    saved_bytes_ -= saved_bytes_of({key}, take_sent(document));
+    add_row(number, document, {key});
+  }
   update_stats();
+  return number;
+}
+
+void RootDocuments::spill() {
+  ledger_.spill();
+  numbers_.spill();
 }
 
 void RootDocuments::save(Save& save) {

@@ -26,6 +26,13 @@ class RootDocuments {
   void publish(std::uint32_t number, Document& document, std::string_view text, Step step);
   // In place of that for a row that is gone, while nothing may be sent. Its entry becomes an orphan.
   void abandon(Document& document);
+  [[nodiscard]] bool is_up_to_date(const Document& document, std::string_view text) const {
+    return ledger_.is_up_to_date(document.sent, key_of(document.row), text);
+  }
+  void end_rehearsals() {
+    if (numbers_.size() > 0) numbers_.erase_all();
+  }
+  [[nodiscard]] const Ledger& ledger() const { return ledger_; }
   // A source has deleted or hidden a key that has no row.
   void delete_key(Key key) { ledger_.delete_orphan(key.bytes); }
   void prune() { ledger_.prune(); }
@@ -34,12 +41,18 @@ class RootDocuments {
 
   // See Stage.
   void adopt(Key key, Digest digest);
-  void restore(std::string_view key, std::uint64_t hash, std::string_view payload);
+  // Gives the number of the key's document, or 0 if no rehearsal has made one.
+  [[nodiscard]] std::uint32_t restore(std::string_view key, std::uint64_t hash, std::string_view payload);
   void save(Save& save);
-  void spill() { ledger_.spill(); }
+  void spill();
   void transfer(Serializer& serializer);
 
  private:
+  struct Numbered {
+    std::uint32_t number = 0;
+    std::uint16_t key_size = 0;
+  };
+
   [[nodiscard]] Sent take_sent(Document& document) {
     return {std::exchange(document.sent, {}), ledger_.is_diff() ? std::move(documents_.result(document)) : Row()};
   }
@@ -49,12 +62,14 @@ class RootDocuments {
   void copy_some(Save& save);
   void update_stats();
 
+  const ShardContext& context_;
   ViewStats& stats_;
   const bool has_checkpoints_;
   const std::optional<PartIndex> key_part_;
   SavedEntries saved_;
   Ledger ledger_;
   DocumentStore& documents_;
+  StateMap<Numbered> numbers_;   // Of the documents, while rehearsing.
   std::size_t saved_bytes_ = 0;  // Of the rows' entries.
   std::uint32_t next_to_copy_ = 0;
   ByteBuffer scratch_;

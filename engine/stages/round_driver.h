@@ -32,6 +32,7 @@ class RoundDriver {
   }
 
   void accept(std::shared_ptr<Round> round) { rounds_.push_back(std::move(round)); }
+  void rewind() { closed_upstream_ = kNoStep; }
   [[nodiscard]] bool has_rounds() const { return !rounds_.empty(); }
   [[nodiscard]] std::string describe_wait() const;
   // Null unless the table has versions or expiry.
@@ -280,6 +281,10 @@ class RoundStage : public Stage {
   [[nodiscard]] std::string describe_wait() const final { return driver_.describe_wait(); }
   [[nodiscard]] StampStore* stamps() const { return driver_.stamps(); }
 
+  void rewind() final {
+    outbox_.rewind();
+    driver_.rewind();
+  }
   void save(Save& save) final {
     save_rows(save);
     if (stamps() != nullptr) stamps()->save(save);

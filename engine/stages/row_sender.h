@@ -49,7 +49,7 @@ class RowSender {
   // By view, and empty for no change.
   void send_withheld(Step step, const std::vector<bool>& withheld);
   void close_step() {
-    if (!unplaced_.empty()) report_unplaced();
+    if (!unplaced_.empty() && !context_.is_rehearsing) report_unplaced();
   }
 
  private:

@@ -65,7 +65,7 @@ class RowStore {
     return !is_held(ref);
   }
   void release_for_all(Ref ref) {
-    std::fill_n(keys_.spare(ref), holder_bytes_, '\0');
+    clear_holders(ref);
     mark_dirty(ref);
   }
   [[nodiscard]] bool is_held_by_source(Ref ref) const { return (holders_of(ref) & holder_bit()) != 0; }
@@ -113,6 +113,7 @@ class RowStore {
 
   [[nodiscard]] std::string_view holders(Ref ref) const { return {keys_.spare(ref), holder_bytes_}; }
   void set_holders(Ref ref, WireReader& fields) { fields.raw(holder_bytes_).copy(keys_.spare(ref), holder_bytes_); }
+  void clear_holders(Ref ref) { std::fill_n(keys_.spare(ref), holder_bytes_, '\0'); }
   // How a saved entry begins if no source holds its key.
   [[nodiscard]] std::string no_holders() const { return std::string(holder_bytes_, '\0'); }
   // About what an entry takes in a checkpoint, besides its key and the stage's part.

@@ -35,6 +35,7 @@ struct ShardContext {
   RecordWriter* writer;  // The same throughout a turn.
   ShardStats& stats;
   ShardStore& store;
+  bool is_rehearsing = false;  // From the first rehearsal until the run's replay.
 };
 
 // How a turn ended.
@@ -60,6 +61,11 @@ class Stage {
   virtual void adopt(Key /*key*/, Digest /*digest*/) {}
   virtual void restore(Owner::Kind /*kind*/, std::string_view /*key*/, std::uint64_t /*hash*/,
                        std::string_view /*payload*/) {}
+  // Makes a restore() of that key find it sooner.
+  virtual void prefetch_restored(std::uint64_t /*hash*/, bool /*has_slot*/) const {}
+  [[nodiscard]] virtual bool may_rehearse() const { return true; }
+  // At rest after a rehearsal. No step counts as closed any more.
+  virtual void rewind() = 0;
   // At a barrier. Once the shard has spilled, it writes all that has changed to the store.
   virtual void save(Save& /*save*/) {}
   // Between any two turns; see Shard.

@@ -30,6 +30,11 @@ void StepGate::accept(Batch batch) {
   has_news_ = true;
 }
 
+void StepGate::rewind() {
+  for (Sender& sender : senders_) sender.closed_step = kNoStep;
+  for (SharedInput& input : shared_inputs_) input.closed_step = kNoStep;
+}
+
 bool StepGate::has_news() const {
   return has_news_ || std::ranges::any_of(shared_inputs_, [](const SharedInput& input) {
            return input.frontier->closed_step() != input.closed_step;

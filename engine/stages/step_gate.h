@@ -19,6 +19,7 @@ class StepGate {
   StepGate(const ShardContext& context, std::uint32_t index);
 
   void accept(Batch batch);
+  void rewind();
   [[nodiscard]] bool has_news() const;
   [[nodiscard]] bool has_changes() const;
   // How many senders are furthest behind.

@@ -72,17 +72,7 @@ void TableStage::erase_unheld(Ref /*ref*/, std::string_view key) {
 
 bool TableStage::execute(const Round& round, WorkBudget& budget) {
   if (round.command == Round::Command::kPrune) sender_.send_command(driver_.step(), Change::Kind::kPrune);
-  if (round.command == Round::Command::kReplayRows) {
-    const bool is_replayed = rows_.keys().scan(budget, [this](Ref ref) {
-      Entry& entry = rows_.entry(ref);
-      if (entry.number != 0) return;
-      entry.number = numbers_.take();
-      rows_.keys().mark_changed(ref);
-      if (entry.row.is_visible()) send_change(entry.number, {}, entry.row);
-    });
-    if (!is_replayed) return false;
-    sender_.send_command(driver_.step(), Change::Kind::kCloseStep);
-  }
+  if (round.command == Round::Command::kReplayRows && !replay_rows(budget)) return false;
   sender_.send_withheld(driver_.step(), round.withheld_views);
   return true;
 }
@@ -100,7 +90,7 @@ bool TableStage::close_step(WorkBudget& budget) {
                    "a key has a row while a source holds it");
     if (rows_.is_held(listed.ref)) return true;
     numbers_.give_back(entry.number);
-    rows_.erase(listed.ref);
+    context_.is_rehearsing ? rows_.keys().discard(listed.ref) : rows_.erase(listed.ref);
     return true;
   };
   if (!shadowed_in_step_.drain(rows_.keys(), budget, end_shadow) ||

@@ -29,6 +29,7 @@ class TableStage final : public RoundStage {
 
   [[nodiscard]] Turn run() override;
   void restore(Owner::Kind kind, std::string_view key, std::uint64_t hash, std::string_view payload) override;
+  void prefetch_restored(std::uint64_t hash, bool has_slot) const override { rows_.keys().prefetch(hash, has_slot); }
   void trace(const RowTest& is_wanted, const FollowInput& follow) override;
 
  private:
@@ -40,6 +41,12 @@ class TableStage final : public RoundStage {
     std::uint16_t key_size = 0;
     std::uint8_t reset_mark = 0;
     bool is_removed = false;  // In the open step.
+  };
+
+  struct RestoredChange {
+    std::uint32_t number;
+    Row old_row;
+    Row new_row;
   };
 
   // See RoundDriver.
@@ -58,6 +65,8 @@ class TableStage final : public RoundStage {
   void load_entry(Ref ref, WireReader fields);
   void unload_entry(Ref ref);
   void transfer_entry(Ref ref, Serializer& serializer);
+  // False to be called again.
+  [[nodiscard]] bool replay_rows(WorkBudget& budget);
   void save_rows(Save& save) override;
   void spill_rows() override;
   void transfer_rows(Serializer& serializer) override;
@@ -97,6 +106,9 @@ class TableStage final : public RoundStage {
   RefQueue<> removed_;
   RowNumbers numbers_;
   std::vector<std::string_view> parts_;
+  bool has_replayed_ = false;
+  CountedVector<RestoredChange> restored_;  // Since then.
+  std::size_t next_restored_ = 0;
 };
 
 }  // namespace keyfold

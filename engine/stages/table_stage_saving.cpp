@@ -51,7 +51,38 @@ void TableStage::transfer_entry(Ref ref, Serializer& serializer) {
 void TableStage::restore(Owner::Kind /*kind*/, std::string_view key, std::uint64_t hash, std::string_view payload) {
   const Ref ref = rows_.find_or_insert(key, hash);
   unload_entry(ref);
-  payload.empty() ? rows_.keys().discard(ref) : load_entry(ref, WireReader(payload));
+  Entry& entry = rows_.entry(ref);
+  if (payload.empty() && entry.number == 0) return rows_.keys().discard(ref);
+  Row old_row = std::move(entry.row);
+  if (payload.empty()) {
+    rows_.clear_holders(ref);
+    if (!std::exchange(entry.is_removed, true)) removed_.push({ref});
+  } else {
+    load_entry(ref, WireReader(payload));
+  }
+  if (!has_replayed_ || entry.row.has_same_parts(old_row)) return;
+  if (entry.number == 0) entry.number = numbers_.take();
+  restored_.push_back({entry.number, std::move(old_row), entry.row.share()});
+}
+
+bool TableStage::replay_rows(WorkBudget& budget) {
+  const auto send_row = [this](Ref ref) {
+    Entry& entry = rows_.entry(ref);
+    if (entry.number != 0) return;
+    entry.number = numbers_.take();
+    rows_.keys().mark_changed(ref);
+    if (entry.row.is_visible()) send_change(entry.number, {}, entry.row);
+  };
+  const auto send_restored = [this](std::size_t index) {
+    const RestoredChange change = std::move(restored_[index]);
+    send_change(change.number, change.old_row, change.new_row);
+  };
+  if (!has_replayed_ && !rows_.keys().scan(budget, send_row)) return false;
+  has_replayed_ = true;
+  if (!budget.walk(next_restored_, restored_.size(), send_restored)) return false;
+  release_memory(restored_);
+  next_restored_ = 0;
+  return true;
 }
 
 void TableStage::save_rows(Save& save) {

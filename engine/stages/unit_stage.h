@@ -19,6 +19,10 @@ class UnitStage final : public Stage {
   [[nodiscard]] Step closed_step() const override { return outbox_.closed_step(); }
   [[nodiscard]] bool has_pending_work() const override { return closed_upstream_ != closed_step(); }
   [[nodiscard]] std::string describe_wait() const override { return kWaitsToRun; }
+  void rewind() override {
+    outbox_.rewind();
+    closed_upstream_ = kNoStep;
+  }
   void transfer(Serializer& serializer) override {
     if (!serializer.pass(program_ != nullptr)) program_.reset();
   }

@@ -23,7 +23,10 @@ class MemoryBudget {
 
   // Takes in what the calling thread has counted. True if that calls for another spill.
   [[nodiscard]] bool report() {
-    if (std::abs(counted_bytes) <= std::min<std::int64_t>(limit_bytes_ >> 10, 256 << 10)) return false;
+    return std::abs(counted_bytes) > std::min<std::int64_t>(limit_bytes_ >> 10, 256 << 10) && report_all();
+  }
+  // The same, however little that is.
+  [[nodiscard]] bool report_all() {
     const std::int64_t used_bytes = add_counted();
     std::int64_t threshold = threshold_bytes_;
     if (used_bytes <= threshold || !threshold_bytes_.compare_exchange_strong(threshold, used_bytes + headroom_bytes()))

@@ -87,6 +87,7 @@ class StateMap : private KeyMap<Entry> {
     uncached_count_ = 0;
   }
 
+  void prefetch(std::uint64_t hash, bool has_slot) const { has_slot ? prefetch_record(hash) : prefetch_slot(hash); }
   [[nodiscard]] bool has_uncached() const { return uncached_count_ > 0; }
   void prefetch_stored(std::string_view wanted, std::uint64_t hash) const {
     if (guess(hash) == Arena::kNone) store_.prefetch(prefix_, wanted);

@@ -38,6 +38,7 @@ struct Round {
   std::vector<Credit> credits;
   bool has_long_step = false;  // One of many chunks.
   bool is_paced = false;       // It has no credit, and the sequencer waits for it to be applied.
+  bool is_rehearsal = false;   // A replay that sends nothing; see StageGraph::rehearse().
 };
 
 }  // namespace keyfold

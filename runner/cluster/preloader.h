@@ -1,4 +1,4 @@
-// Gives a standby's engine each checkpoint's blocks as they come, so that a takeover has few left to load.
+// Gives a standby's engine each checkpoint's blocks as they come, so that a takeover has few left to load and compute.
 #pragma once
 
 #include "engine/engine.h"

@@ -128,7 +128,8 @@ class SliceRun {
       assembly_->destination().producer().begin_transactions();
       announce();
       if (!fetch_state()) break;
-      if (!preloader_.is_stale(record_.checkpoint == 0 ? nullptr : follower_->index())) return true;
+      // If the topics are ahead of the state, they are adopted again.
+      if (!preloader_.is_stale(record_.checkpoint == 0 || record_.is_ahead ? nullptr : follower_->index())) return true;
       assemble();
     }
     follower_->save();

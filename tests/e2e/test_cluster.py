@@ -71,6 +71,7 @@ def test_a_standby_takes_over_after_a_stop_a_kill_and_a_pause(make, broker, topi
     cluster.settle(first, third)
     send(broker, topic, 6)
     assert history(broker, topic) == "123456"
+    assert "another writer" not in first.err.read_text()
 
 
 @pytest.mark.run_in("tsan")
@@ -91,6 +92,27 @@ def test_a_standby_has_loaded_a_large_state_through_its_compactions(make, broker
     write("in/6", versions(4, 2000, padding) + lines({"id": -2, "v": "last"}))
     second.wait_until(lambda: broker.has_key(topic, b"-2"))
     assert sorted(map(len, broker.histories(topic).values())) == [1, 1] + [4] * 2000
+
+
+@pytest.mark.run_in("asan", "tsan")
+def test_a_standby_has_computed_its_joins_and_sends_nothing_until_it_takes_over(make, broker, topic, write):
+    cluster = make("--follow")
+    query = "SELECT a.id, b.v FROM t a JOIN t b ON b.id = a.id"
+    write("p.toml", f'[[source]]\nfiles = "in/*"\n[table.t]\n[[view]]\ntopic = "{topic}"\nquery = "{query}"\n')
+    write("in/1", versions(1, 200))
+    first = cluster.add("a")
+    cluster.settle(first)
+    second = cluster.add("b", "--workers", 3, env=with_cache(None, KEYFOLD_PRELOAD_ALL="1"))
+    cluster.settle(first, second)
+    send(broker, topic, 2)
+    send(broker, topic, 3)
+    first.stop()
+    send(broker, topic, 4)
+    found = ["".join(json.loads(value)["v"] for value in values) for values in broker.histories(topic).values()]
+    assert sorted(found) == ["1"] * 160 + ["1234"] * 40
+    # Computing them at the takeover would have found all 200 unchanged.
+    second.stop()
+    assert int(re.search(r"(\d+) unchanged", second.err.read_text())[1]) <= 40
 
 
 @pytest.mark.run_in("asan")

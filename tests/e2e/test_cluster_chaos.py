@@ -99,7 +99,7 @@ class Chaos:
         self.counts, self.restart = Counter(), None
 
     def add(self, folder):
-        cache = with_cache(self.rng.choice([None, None, None, 20_000]))
+        cache = with_cache(self.rng.choice([None, None, None, 20_000]), KEYFOLD_PRELOAD_ALL="1")
         return self.cluster.add(folder, "--workers", self.rng.randint(1, 2), env=cache)
 
     def take_one(self):

@@ -10,6 +10,7 @@
 #include "io/state/saved_blocks.h"
 #include "runner/commit_protocol.h"
 #include "tests/support/faulty_storage.h"
+#include "tests/support/model_queries.h"
 #include "tests/support/random_pipeline.h"
 #include "tests/support/seeds.h"
 #include "tests/support/simulated_state_topic.h"
@@ -203,12 +204,31 @@ class Process final : private Checkpointer {
   Timeline restore(const SavedCheckpoint& saved) {
     const OnBlock restore_block = [this](std::string_view block) { engine_.graph().restore(block); };
     if (!commits_.can_resume_store(saved)) {
-      read_saved_blocks(world_.storage(), saved, 0, restore_block);
+      SavedCheckpoint rest = saved;
+      if (world_.is_cluster && !saved.has_store() && random_.chance(0.8)) rest.loaded_end = preload(saved);
+      read_saved_blocks(world_.storage(), rest, 0, restore_block);
       return commits_.continue_from(saved, saved.manifest);
     }
     Timeline start = commits_.resume_store(saved, restore_block);
     engine_.graph().resume_from_store();
     return start;
+  }
+
+  // As a standby's Preloader does. Gives how far it has come.
+  std::uint64_t preload(const SavedCheckpoint& saved) {
+    std::uint64_t loaded_end = 0;
+    for (std::uint64_t number = 1; number <= saved.manifest.progress.checkpoint; ++number) {
+      std::optional<SavedCheckpoint> range = find_checkpoint(world_.storage(), saved.file, number);
+      if (!range || range->manifest.progress.checkpoint != number || random_.chance(0.3)) continue;
+      range->loaded_end = loaded_end;
+      read_blocks(world_.storage(), *range, [&](std::string_view block) {
+        engine_.graph().restore(block);
+        if (loaded_end > 0 && random_.chance(0.1)) engine_.rehearse();
+      });
+      engine_.rehearse();
+      loaded_end = range->end;
+    }
+    return loaded_end;
   }
 
   void submit_chunk(std::uint32_t source) {
@@ -307,6 +327,21 @@ void run_through_faults(World& world) {
 TEST(CrashSimulation, EveryKeysRecordsAreCommittedExactlyOnce) {
   for_each_seed(400, [](std::uint64_t seed) {
     World world(seed, false);
+    run_through_faults(world);
+  });
+}
+
+// Each query that has its table's key passes a delete on in its own way.
+TEST(CrashSimulation, ADeleteOfAnAdoptedKeyOutlivesARestart) {
+  std::vector<ModelQuery> queries;
+  std::ranges::copy_if(model_queries(), std::back_inserter(queries), &ModelQuery::has_table_key);
+  for_each_seed(100, [&](std::uint64_t seed) {
+    World world(seed, false);
+    const ModelQuery& query = queries[seed % queries.size()];
+    const auto table_count = static_cast<std::uint32_t>(world.pipeline.tables.size());
+    world.pipeline.views.clear();
+    add_view(world.pipeline, query_view("v", sql_of(query, 0, table_count - 1), table_count, query.key));
+    for (std::uint32_t id = 0; id < kIdCount; ++id) world.topics["v " + std::to_string(id)] = {"{}"};
     run_through_faults(world);
   });
 }

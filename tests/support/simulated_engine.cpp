@@ -49,6 +49,13 @@ SimulatedEngine::SimulatedEngine(const Plans& plans, const SimulationSettings& s
 
 SimulatedEngine::~SimulatedEngine() = default;
 
+void SimulatedEngine::rehearse() {
+  graph_.rehearse([this] {
+    is_awake_.assign(is_awake_.size(), true);
+    run_until_idle();
+  });
+}
+
 std::shared_ptr<DecodedChunk> SimulatedEngine::decode(std::string_view text, std::uint32_t source,
                                                       OnApplied on_applied) {
   builder_.start();

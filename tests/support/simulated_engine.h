@@ -50,8 +50,9 @@ class SimulatedEngine final : private Exchange, private Observer {
                   Store* store = nullptr);
   ~SimulatedEngine() override;
 
-  // Restoring and adopting come before start().
+  // Restoring, adopting and rehearsing come before start().
   [[nodiscard]] StageGraph& graph() { return graph_; }
+  void rehearse();
   void start(const Timeline& timeline = {}) {
     graph_.shard(kSequencerShard).start_sequencing(timeline);
     wake(kSequencerShard);
