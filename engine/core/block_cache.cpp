@@ -23,7 +23,9 @@ constexpr std::size_t kMaxBlockBytes = 2048;
 #endif
 constexpr std::size_t kSizeCount = (kMaxBlockBytes / kGrainBytes) + 1;
 constexpr std::size_t kMaxThreadBytes = std::size_t{1} << 20;
+constexpr std::size_t kLineBytes = 64;
 constexpr std::size_t kBurstBlocks = 16;
+constexpr std::size_t kLeadBlocks = 2;
 constexpr std::size_t kMaxDepotBytes = std::size_t{8} << 20;
 
 // Blocks of one size. Their addresses are kept apart from them, so that many can be prefetched at once.
@@ -114,7 +116,12 @@ void* allocate_block(std::size_t size_bytes) {
   cache.size_bytes -= grains * kGrainBytes;
   void* block = list.back();
   list.pop_back();
-  if (list.size() % kBurstBlocks == 0 && !list.empty()) {
+  if (size_bytes > 2 * kLineBytes) {
+    // A burst of whole blocks would be more misses than a core can have outstanding.
+    const auto* next = static_cast<const char*>(list.size() < kLeadBlocks ? block : list[list.size() - kLeadBlocks]);
+    for (std::size_t offset = 0; offset < size_bytes; offset += kLineBytes) prefetch_line_to_write(next + offset);
+    prefetch_line_to_write(next + size_bytes - 1);
+  } else if (list.size() % kBurstBlocks == 0 && !list.empty()) {
     for (const void* next : std::span(list).last(kBurstBlocks) | std::views::reverse) {
       prefetch_line_to_write(next);
       prefetch_line_to_write(static_cast<const char*>(next) + size_bytes - 1);

@@ -89,6 +89,8 @@ class Row {
     if (header_ == nullptr) return;
     for (std::size_t line = 0; line < 3; ++line) prefetch_line(reinterpret_cast<char*>(header_) + (64 * line));
   }
+  // Enough for its size, and to release it.
+  void prefetch_header() const { prefetch_line(header_); }
   // For one that is about to be shared or released, which writes to its count.
   void prefetch_to_count() const {
     if (header_ == nullptr) return;

@@ -76,7 +76,8 @@ class FeedStage final : public RoundStage {
     if (ledger_.has_orphans() && entry.pending == 0 && !entry.is_sent()) take_orphan(chunk.key_of(op), op.key_hash);
     std::string_view value;
     if constexpr (kKeepsRows) {
-      if (!entry.row.has_same_parts(op.row)) {
+      const bool is_new_value = entry.pending == 0 && op.digest != Digest{} && op.digest != entry.sent;
+      if (is_new_value || !entry.row.has_same_parts(op.row)) {
         set_row(ref, std::move(op.row));
         rows_.mark_dirty(ref);
       }
@@ -152,9 +153,11 @@ class FeedStage final : public RoundStage {
   void prefetch(LookAhead<Op> ahead, const DecodedChunk& chunk) const {
     if constexpr (kKeepsRows) {
       ahead.by(1, [this](const Op& op) {
-        op.row.prefetch();
-        if (const Ref ref = rows_.keys().guess(op.key_hash); ref != Arena::kNone)
-          rows_.entry(ref).row.prefetch_to_count();
+        const Ref ref = rows_.keys().guess(op.key_hash);
+        const bool is_compared = op.digest == Digest{};
+        is_compared ? op.row.prefetch() : op.row.prefetch_header();
+        if (ref == Arena::kNone) return;
+        is_compared ? rows_.entry(ref).row.prefetch_to_count() : rows_.entry(ref).row.prefetch_header();
       });
     } else if (!driver_.is_step_left_open()) {
       ahead.by(1, [&](const Op& op) { prefetch_line(chunk.value_of(op).data()); });
