@@ -83,8 +83,15 @@ KafkaClient::KafkaClient(rd_kafka_type_t type, const KafkaSettings& settings, co
   std::ignore = conf.release();  // The handle owns it now.
 }
 
-KafkaObject<rd_kafka_topic_t> KafkaClient::topic(const std::string& name) const {
-  KafkaObject<rd_kafka_topic_t> topic(rd_kafka_topic_new(handle(), name.c_str(), nullptr));
+KafkaObject<rd_kafka_topic_t> KafkaClient::topic(const std::string& name, const Properties& fixed) const {
+  KafkaObject<rd_kafka_topic_conf_t> conf(fixed.empty() ? nullptr : rd_kafka_default_topic_conf_dup(handle()));
+  for (const auto& [property, value] : fixed) {
+    ErrorText error{};
+    if (rd_kafka_topic_conf_set(conf.get(), property.c_str(), value.c_str(), error.data(), error.size()) !=
+        RD_KAFKA_CONF_OK)
+      throw UsageError(fmt::format("Kafka property {}: {}", property, error.data()));
+  }
+  KafkaObject<rd_kafka_topic_t> topic(rd_kafka_topic_new(handle(), name.c_str(), conf.release()));
   if (!topic) throw UsageError(fmt::format("topic {}: {}", name, rd_kafka_err2str(rd_kafka_last_error())));
   return topic;
 }

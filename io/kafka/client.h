@@ -17,6 +17,7 @@ namespace keyfold {
 struct DestroyKafkaObject {
   void operator()(rd_kafka_t* handle) const { rd_kafka_destroy(handle); }
   void operator()(rd_kafka_conf_t* conf) const { rd_kafka_conf_destroy(conf); }
+  void operator()(rd_kafka_topic_conf_t* conf) const { rd_kafka_topic_conf_destroy(conf); }
   void operator()(rd_kafka_topic_t* topic) const { rd_kafka_topic_destroy(topic); }
   void operator()(rd_kafka_queue_t* queue) const { rd_kafka_queue_destroy(queue); }
   void operator()(rd_kafka_event_t* event) const { rd_kafka_event_destroy(event); }
@@ -48,7 +49,7 @@ class KafkaClient {
   KafkaClient& operator=(const KafkaClient&) = delete;
 
   [[nodiscard]] rd_kafka_t* handle() const { return handle_.get(); }
-  [[nodiscard]] KafkaObject<rd_kafka_topic_t> topic(const std::string& name) const;
+  [[nodiscard]] KafkaObject<rd_kafka_topic_t> topic(const std::string& name, const Properties& fixed = {}) const;
   void refresh_metadata(rd_kafka_topic_t* topic) const;
 
   // Waits until a broker answers. Throws, naming the address and the cause, if none does in time

@@ -161,8 +161,8 @@ KafkaSink::~KafkaSink() {
   rd_kafka_poll(client_.handle(), 0);
 }
 
-KafkaObject<rd_kafka_topic_t> KafkaSink::open_topic(const std::string& name) const {
-  KafkaObject<rd_kafka_topic_t> topic = client_.topic(name);
+KafkaObject<rd_kafka_topic_t> KafkaSink::open_topic(const std::string& name, const Properties& fixed) const {
+  KafkaObject<rd_kafka_topic_t> topic = client_.topic(name, fixed);
   // Otherwise the first records may wait a second for librdkafka's own look-up.
   client_.refresh_metadata(topic.get());
   return topic;

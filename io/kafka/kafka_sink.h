@@ -49,7 +49,7 @@ class KafkaSink final : public Sink {
   [[nodiscard]] std::optional<std::uint64_t> settled_count() const;
   // The last acknowledged record of each partition.
   [[nodiscard]] TopicEnds delivered_ends() const;
-  [[nodiscard]] KafkaObject<rd_kafka_topic_t> open_topic(const std::string& name) const;
+  [[nodiscard]] KafkaObject<rd_kafka_topic_t> open_topic(const std::string& name, const Properties& fixed = {}) const;
 
   // An empty value is a tombstone.
   struct CommitRecord {

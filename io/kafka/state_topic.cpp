@@ -20,9 +20,9 @@ StateFollower::StateFollower(const KafkaSettings& settings, const KafkaAdmin& ad
 }
 
 void StateFollower::start(std::int64_t offset) {
-  // The usual megabyte would be one piece for each round trip.
+  // The usual megabyte could be one piece for each round trip. Much more would take too much memory once decompressed.
   KafkaSettings settings = settings_;
-  settings.properties.emplace("max.partition.fetch.bytes", std::to_string(16 << 20));
+  settings.properties.emplace("max.partition.fetch.bytes", std::to_string(2 << 20));
   reader_.reset();
   reader_ = std::make_unique<TopicReader>(settings, admin_, kConnectPatience);
   has_read_all_ = !reader_->read_partition(topic_, partition_, offset) || offset == 0;
@@ -33,8 +33,11 @@ void StateFollower::start(std::int64_t offset) {
 void StateFollower::follow(std::chrono::milliseconds duration) {
   const bool was_at_end = is_at_end();
   for (const Stopwatch watch; watch.elapsed() < duration && (was_at_end || !is_at_end());) {
-    if (const KafkaMessage message = reader_->next(std::min(duration, std::chrono::milliseconds(20))))
+    if (const KafkaMessage message = reader_->next(std::min(duration, std::chrono::milliseconds(20)))) {
       mirror_.take(key_of(*message), value_of(*message), message->offset);
+    } else if (!is_at_end()) {
+      reader_->wake_fetcher(topic_, partition_, std::chrono::seconds(1));
+    }
   }
   // The folder was of another history than the topic's.
   if (is_at_end() && index() == nullptr && !has_read_all_) start(0);

@@ -16,7 +16,10 @@ namespace keyfold {
 class KafkaStateLog final : public StateLog {
  public:
   KafkaStateLog(KafkaSink& sink, const std::string& topic, std::uint32_t partition, std::size_t piece_bytes)
-      : sink_(sink), handle_(sink.open_topic(topic)), partition_(partition), piece_bytes_(piece_bytes) {}
+      : sink_(sink),
+        handle_(sink.open_topic(topic, {{"compression.codec", "lz4"}})),
+        partition_(partition),
+        piece_bytes_(piece_bytes) {}
 
   [[nodiscard]] std::size_t piece_bytes() const override { return piece_bytes_; }
   void put(std::string_view key, std::string_view value) override { sink_.add(handle_.get(), partition_, key, value); }

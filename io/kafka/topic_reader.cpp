@@ -144,11 +144,13 @@ void TopicReader::wait(std::uint64_t ticket, std::chrono::milliseconds timeout) 
   std::unique_lock lock(mutex_);
   if (arrived_.wait_for(lock, awaited_ ? kUsualFetchTime : timeout, [&] { return arrival_count_ != ticket; })) return;
   lock.unlock();
-  if (!awaited_) return;
-  // Its queue may have been full, and only a request wakes librdkafka early from that sleep.
+  if (awaited_) wake_fetcher(awaited_->first, awaited_->second, timeout);
+}
+
+void TopicReader::wake_fetcher(const std::string& topic, std::size_t partition, std::chrono::milliseconds timeout) {
   std::int64_t ignored = 0;
-  rd_kafka_query_watermark_offsets(client_.handle(), awaited_->first.c_str(), awaited_->second, &ignored, &ignored,
-                                   static_cast<int>(timeout.count()));
+  rd_kafka_query_watermark_offsets(client_.handle(), topic.c_str(), static_cast<std::int32_t>(partition), &ignored,
+                                   &ignored, static_cast<int>(timeout.count()));
 }
 
 // The end of a partition is reported one fetch late, and markers leave it a few offsets short.

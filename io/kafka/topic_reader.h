@@ -66,6 +66,8 @@ class TopicReader {
   // Returns early if an empty queue has got something since the ticket was taken.
   [[nodiscard]] std::uint64_t ticket();
   void wait(std::uint64_t ticket, std::chrono::milliseconds timeout);
+  // The partition's queue may have been full, and only a request wakes librdkafka early from that sleep.
+  void wake_fetcher(const std::string& topic, std::size_t partition, std::chrono::milliseconds timeout);
   // Whether the partition, whose queue is empty, has enough on its way to be worth waiting for.
   [[nodiscard]] bool awaits_backlog(const std::string& topic, std::size_t partition);
   void seek(const std::string& topic, std::size_t partition, std::int64_t offset);
