@@ -1,6 +1,6 @@
 // Reads keys ahead of the workers, on threads of its own, so that their waits for the disk overlap. Thread-safe.
 //
-// A read that finds its block in memory is only done twice that way. So while reads are fast, it takes just a sample.
+// A read that finds its block in memory only costs more that way. So while reads are fast, it takes just a sample.
 #pragma once
 
 #include <atomic>

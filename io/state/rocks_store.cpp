@@ -10,6 +10,7 @@
 
 #include "io/errors.h"
 #include "io/state/key_filter.h"
+#include "io/state/prefetched_values.h"
 #include "io/state/prefetcher.h"
 #include "io/state/rocks_options.h"
 #include "io/state/scratch_folder.h"
@@ -56,6 +57,7 @@ class RocksStore final : public WorkingStore {
 
   bool get(std::string_view key, std::string& value) override {
     if (!may_have(key)) return false;
+    if (prefetched_.get(key, value, write_count_)) return true;
     const rocksdb::Status status = database().Get(read_options_, key, &value);
     if (!status.IsNotFound()) require(status);
     return status.ok();
@@ -68,6 +70,7 @@ class RocksStore final : public WorkingStore {
   void put(std::string_view key, std::string_view value) override {
     note_written(key);
     require(value.empty() ? database().Delete(write_options_, key) : database().Put(write_options_, key, value));
+    ++write_count_;
   }
 
   void put_sorted(std::size_t count, const std::function<void(const Put&)>& write) override {
@@ -79,6 +82,7 @@ class RocksStore final : public WorkingStore {
       });
     };
     count < kMinForFile ? put_in_batches(write_and_note) : put_as_files(write_and_note);
+    ++write_count_;
   }
 
   void scan(std::string_view first, std::string_view end, Direction direction, const Visit& visit) override {
@@ -194,11 +198,15 @@ class RocksStore final : public WorkingStore {
   std::string path_;
   std::unique_ptr<rocksdb::Options> options_;
   std::unique_ptr<rocksdb::DB> database_;
-  std::unique_ptr<KeyFilter> written_keys_;  // Null if an earlier run made the store.
+  std::unique_ptr<KeyFilter> written_keys_;    // Null if an earlier run made the store.
+  std::atomic<std::uint64_t> write_count_{0};  // Of those that are over.
+  PrefetchedValues prefetched_;
   // The worker's own read reports any failure.
   Prefetcher prefetcher_{[this](const std::string& key) {
     rocksdb::PinnableSlice value;
-    if (is_open_) std::ignore = database_->Get(read_options_, database_->DefaultColumnFamily(), key, &value).ok();
+    const std::uint64_t write_count = write_count_;
+    if (database_->Get(read_options_, database_->DefaultColumnFamily(), key, &value).ok())
+      prefetched_.keep(key, value.ToStringView(), write_count);
   }};
 };
 
