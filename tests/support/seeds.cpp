@@ -35,7 +35,8 @@ std::uint64_t number_from(const char* variable, std::uint64_t otherwise) {
 
 void for_each_seed(std::uint64_t count, const std::function<void(std::uint64_t)>& check) {
   const std::uint64_t first = number_from("KEYFOLD_SEED", 0);
-  const std::uint64_t last = number_from("KEYFOLD_SEED", number_from("KEYFOLD_SEEDS", count / kSeedDivisor) - 1);
+  const std::uint64_t usual_count = (count + kSeedDivisor - 1) / kSeedDivisor;
+  const std::uint64_t last = number_from("KEYFOLD_SEED", number_from("KEYFOLD_SEEDS", usual_count) - 1);
   const auto previous = std::signal(SIGABRT, print_seed);  // NOLINT(bugprone-signal-handler): the text is already made
   for (std::uint64_t seed = first; seed <= last && !testing::Test::HasFailure(); ++seed) {
     current_seed() = "seed " + std::to_string(seed) + "\n";
