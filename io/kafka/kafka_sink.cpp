@@ -234,10 +234,10 @@ void KafkaSink::commit_ahead() {
   commit_with(std::move(record));
 }
 
-void KafkaSink::reaffirm() {
+bool KafkaSink::reaffirm() {
   if (is_near_timeout()) commit_ahead();
   const std::unique_lock lock(transaction_mutex_, std::try_to_lock);
-  if (!lock || !last_commit_) return;
+  if (!lock || !last_commit_) return transactional_id_.empty();
   if (reaffirmed_count_ == produced_count_) {
     if (has_uncommitted_records()) {
       send(*last_commit_);
@@ -246,6 +246,7 @@ void KafkaSink::reaffirm() {
     }
   }
   reaffirmed_count_ = produced_count_;
+  return !has_uncommitted_records();
 }
 
 void KafkaSink::send(CommitRecord& record) {

@@ -71,8 +71,9 @@ class KafkaSink final : public Sink {
   // Until the next commit.
   void forbid_commit_ahead();
   // From any one thread, at any time. If nothing was sent since the last call, sends the last commit's record again,
-  // which Kafka refuses if we were fenced. It commits that only if the transaction holds nothing else.
-  void reaffirm();
+  // which Kafka refuses if we were fenced. It commits that only if the transaction holds nothing else. False if it
+  // could not find out.
+  bool reaffirm();
   // Where the last of those records went; negative for none.
   [[nodiscard]] std::int64_t last_commit_offset() const { return last_commit_offset_; }
   [[nodiscard]] bool has_uncommitted_records() const {

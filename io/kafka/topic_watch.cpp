@@ -88,10 +88,9 @@ void TopicWatch::look_at(std::size_t view) {
     const std::uint64_t ours = std::max(latest[partition].offset, topic.initial_ends[partition]);
     if (!slice_.owns(partition) || topic.has_warned || !count_before || end <= ours || settled_count() != count_before)
       continue;
-    topic.has_warned = checker_.has_record_from(mark.name, partition, ours) && settled_count() == count_before;
-    if (!topic.has_warned) continue;
-    sinks_.front()->reaffirm();  // The writer may be our successor, and then this fails.
-    warn_of_other_writer(mark.name);
+    if (!checker_.has_record_from(mark.name, partition, ours) || settled_count() != count_before) continue;
+    topic.has_warned = sinks_.front()->reaffirm();  // The writer may be our successor.
+    if (topic.has_warned) warn_of_other_writer(mark.name);
   }
 }
 
