@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <system_error>
 
 #include "engine/core/assert.h"
 #include "engine/state/serializer.h"
@@ -87,7 +88,7 @@ void CommitProtocol::seal(bool is_copy_whole) {
   folder_.seal(is_copy_whole, store_, manifest_.progress.checkpoint + 1);
 }
 
-void CommitProtocol::commit(const Checkpoint& checkpoint) {
+void CommitProtocol::commit(const Checkpoint& checkpoint) try {
   KEYFOLD_ASSERT(is_begun_, "a checkpoint is committed once");
   crash_point("entries-written");
   update_manifest(checkpoint, progress_->flush());
@@ -101,6 +102,9 @@ void CommitProtocol::commit(const Checkpoint& checkpoint) {
   ++commit_count_;
   is_begun_ = false;
   folder_.note_committed();
+} catch (const std::system_error& error) {
+  if (error.code() == std::errc::no_such_file_or_directory) folder_.check_in_place();
+  throw;
 }
 
 void CommitProtocol::update_manifest(const Checkpoint& checkpoint, const TopicEnds& delivered) {
