@@ -16,11 +16,13 @@ POINTS = ["begin", "entries-written", "output-flushed", "state-synced", "committ
 # For each of the four workloads. tools/crash-test raises it.
 KILLS = int(os.environ.get("KEYFOLD_KILLS", 3 if IS_SANITIZED else 10))
 KILLS_PER_ROUND = 10
+# The input must outlast a round of kills, on a fast machine too.
+SCALE = 1 if IS_SANITIZED else 5
 
 
 def feed_workload(rng, topic, _write):
-    shape = ["--sse", "--events", 30_000, "--keys", 500, "--removes", 0.1, "--churn", 0.05, "--reset-every", 4000]
-    generate("in", "predictions", *shape, "--seed", rng.randrange(10**6))
+    shape = ["--sse", "--keys", 500, "--removes", 0.1, "--churn", 0.05, "--reset-every", 4000]
+    generate("in", "predictions", *shape, "--events", 30_000 * SCALE, "--seed", rng.randrange(10**6))
     return ["feed", "in", "--topic", topic, "--keep", "attributes", "--chunk-size", "2K"], [topic]
 
 
@@ -28,7 +30,7 @@ def join_workload(rng, topic, write):
     pipeline = RandomPipeline(rng, topic, key_count=150)
     while not any(view.joins for view in pipeline.views.values()):
         pipeline = RandomPipeline(rng, topic, key_count=150)
-    write("in", "".join(debezium(rng, number, pipeline.transaction()) for number in range(4000)))
+    write("in", "".join(debezium(rng, number, pipeline.transaction()) for number in range(4000 * SCALE)))
     write("p.toml", pipeline.toml('files = "in"\nformat = "debezium"'))
     return ["run", "p.toml", "--chunk-size", 100], list(pipeline.views)
 
