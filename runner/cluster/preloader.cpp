@@ -10,8 +10,8 @@ namespace {
 
 // A small file is replaced often, and each time would take a new engine.
 std::uint64_t least_file_bytes() {
-  return std::getenv("KEYFOLD_PRELOAD_ALL") != nullptr ? 0
-                                                       : 4 << 20;  // NOLINT(concurrency-mt-unsafe): nothing sets any
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets any
+  return std::getenv("KEYFOLD_PRELOAD_ALL") != nullptr ? 0 : 4 << 20;
 }
 
 }  // namespace
